@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from make_census_references import PATH, cases
 from numpy.testing import assert_allclose
 from samples import monthly, rmse
@@ -25,6 +27,23 @@ def test_the_moving_average_equals_statsmodels_inside(period, model):
 @pytest.mark.parametrize("robust", [False, True])
 def test_stl_equals_statsmodels(robust):
     assert_allclose(ts.STLDecomposer(model="additive", robust=robust).fit(y).trend_, STL(y, robust=robust).fit().trend)
+
+
+@given(st.integers(2, 130), st.floats(2, 9), st.sampled_from([3, 7, 13, 101]), st.sampled_from([None, 151, 2001]))
+def test_stl_equals_statsmodels_at_any_length_and_window(period, cycles, seasonal, trend):
+    values = np.random.default_rng(period).normal(size=int(period * cycles)).cumsum()
+    jump = period // 10 if period > 100 else 1
+    theirs = STL(values, period, seasonal, trend, trend_jump=jump, low_pass_jump=jump).fit()
+    ours = ts.STLDecomposer(period, seasonal=seasonal, trend=trend, model="additive").fit(values)
+    assert_allclose([ours.trend_, ours.seasonal_], [theirs.trend, theirs.seasonal], atol=1e-9)
+
+
+@pytest.mark.parametrize("n", [100, 3001, 30_000])
+def test_robust_stl_equals_statsmodels_where_whole_windows_have_no_weight(n):
+    values = np.random.default_rng(0).normal(size=n)
+    values[:28:4] += 100 * (-1) ** np.arange(7)
+    ours, theirs = ts.STLDecomposer(4, robust=True).fit(values), STL(values, 4, robust=True).fit()
+    assert_allclose([ours.trend_, ours.seasonal_], [theirs.trend, theirs.seasonal], atol=1e-6)
 
 
 def test_several_periods_equal_mstl():

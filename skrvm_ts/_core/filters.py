@@ -22,6 +22,13 @@ _SEASONAL_ENDS = {
 SEASONAL_SPANS = tuple(_SEASONAL_ENDS)
 
 
+def running_mean(x: Array, m: int) -> Array:
+    """The mean of each m values in a row."""
+    out = np.empty(len(x) - m + 1)
+    _running_mean(x, m, out)
+    return out
+
+
 def centred_average(x: Array, m: int) -> Array:
     """The m-term mean if m is odd, else the 2 x m, where it has all its terms: m // 2 values are lost at each end."""
     out = np.empty(len(x) - m // 2 * 2)
@@ -84,14 +91,15 @@ def _table(symmetric: Array, ends: list[Array]) -> Array:
 
 @compiled
 def _running_mean(x: Array, m: int, out: Array) -> None:
-    total, span = 0.0, m // 2 * 2
+    """If `out` is short enough for m + 1 terms, the outer two count half."""
+    total, span = 0.0, len(x) - len(out)
     for i in range(len(out)):
         if i % (4 * m) == 0:  # start afresh, so that rounding does not pile up
             total = 0.0
             for j in range(span):
                 total += x[i + j]
         total += x[i + span]
-        out[i] = (total if m % 2 else total - (x[i] + x[i + span]) / 2) / m
+        out[i] = (total if span < m else total - (x[i] + x[i + span]) / 2) / m
         total -= x[i]
 
 

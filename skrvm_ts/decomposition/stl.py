@@ -1,21 +1,21 @@
-"""Seasonal-trend decomposition by loess (Cleveland, Cleveland, McRae and Terpenning 1990), from statsmodels."""
+"""Seasonal-trend decomposition by loess."""
 
 from typing import Any
 
-import numpy as np
-
 from .._base import FLAG, ODD, one_of, public
+from .._core import stl
 from .._rows import PERIODS
 from ._base import Decomposer, Series
 from ._parts import Fit
 
 ODD_WINDOW = one_of(None) | ODD
-_LONG = 100  # a period past which loess is evaluated at every tenth of its window, and interpolated
 
 
 @public
 class STLDecomposer(Decomposer):
-    """statsmodels' STL, or MSTL when `period` is a tuple.
+    """STL, or MSTL when `period` is a tuple, with statsmodels' figures.
+
+    For a period over 100, the trend is evaluated at every tenth of a period and interpolated.
 
     Parameters
     ----------
@@ -61,19 +61,10 @@ class STLDecomposer(Decomposer):
         self.assume_contiguous = assume_contiguous
 
     def _split(self, series: Series) -> Fit:
-        from statsmodels.tsa.seasonal import STL
-
-        # MSTL's own loop (Bandara, Hyndman and Bergmeir 2021), as its class cannot vary the jumps by period.
-        several = len(series.periods) > 1
-        seasons, adjusted = np.zeros((len(series.periods), len(series.values))), series.values
-        for _ in range(2 if several else 1):
-            for k, period in enumerate(series.periods):
-                adjusted = adjusted + seasons[k]
-                jump = 1 if period <= _LONG else period // 10
-                window = self.seasonal or 7 + 4 * (k + 1) * several
-                options = {"robust": bool(self.robust), "trend_jump": jump, "low_pass_jump": jump}
-                result = STL(adjusted, period, window, self.trend, **options).fit()
-                seasons[k] = result.seasonal
-                adjusted = adjusted - seasons[k]
-        parts = {f"seasonal_{period}": season for period, season in zip(series.periods, seasons) if several}
-        return {"trend": result.trend, "seasonal": seasons.sum(axis=0), "parts": parts}
+        if self.trend is not None and self.trend <= series.period:
+            raise ValueError(
+                f"trend={self.trend} would follow the season. Make it longer than the period, {series.period}."
+            )
+        trend, seasons = stl.decompose(series.values, series.periods, self.seasonal, self.trend, self.robust)
+        parts = {f"seasonal_{period}": season for period, season in zip(series.periods, seasons) if len(seasons) > 1}
+        return {"trend": trend, "seasonal": seasons.sum(axis=0), "parts": parts}
