@@ -174,6 +174,9 @@ def find_timeline(index: pd.Index) -> tuple[Timeline, Array]:
             if laid.unit == "weekday" and laid.start.day_of_week[0] > 4:
                 continue
             steps, on_grid = laid._locate(ordered)
+            if on_grid.all() and steps[-1] == len(steps) - 1 and laid is guess:  # no grid could be better
+                check_span(steps[-1])
+                return laid, steps if ordered is index else laid.steps(index)
             options.append((on_grid.mean(), steps[0] - steps[-1], -len(options), laid))
             if on_grid.all():
                 break
@@ -271,7 +274,8 @@ def _guesses(ordered: pd.Index) -> list[Timeline]:
     guesses, typical = [], np.median(np.diff(_wall(ordered)) / np.timedelta64(1, "D"))
     if typical >= 28:
         usual_day = int(np.bincount(ordered.day).argmax())
-        guesses += [Timeline(start, "month", day=day) for day in (31, usual_day, _FIRST_WEEKDAY, _LAST_WEEKDAY)]
+        days = [31] * (usual_day >= 28) + [usual_day, _FIRST_WEEKDAY, _LAST_WEEKDAY]
+        guesses += [Timeline(start, "month", day=day) for day in days]
     if typical >= 1:
         guesses.append(Timeline(start, "day"))
     if 1 <= typical < 5 and np.mean(ordered.day_of_week > 4) < 0.02 and (np.diff(ordered.day_of_week) < 0).any():
