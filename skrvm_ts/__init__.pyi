@@ -1,4 +1,4 @@
-from ._timeline import future_index as future_index
+from ._grid import future_index as future_index
 from .datasets import load_electrical_equipment as load_electrical_equipment
 from .decomposition.moving_average import MovingAverageDecomposer as MovingAverageDecomposer
 from .decomposition.rvm import RVMDecomposer as RVMDecomposer

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-FORMAT = 1
+from ._migrations import FORMAT, MIGRATIONS
+
 LARGEST = 1e150  # of any value given: its square must be finite
 
 Class = TypeVar("Class", bound=type)
@@ -87,4 +88,5 @@ class Estimator(BaseEstimator):
                 f"reads formats up to {FORMAT}. Upgrade skrvm_ts."
             )
         self.__dict__.update(state, _derived={})
-        del self.__dict__["_format"]
+        for migrate in MIGRATIONS[self.__dict__.pop("_format") - 1 :]:
+            migrate(self.__dict__)

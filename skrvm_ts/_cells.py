@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ._core.jit import Array
-from ._timeline import find_timeline
+from ._grid import find_timeline
 
 _MISSING = {"", "-", "--", "\u2013", "\u2014", ".", "..", "...", "\u2026", ":", "?", "x", "*"}
 _MISSING |= {"na", "n/a", "n.a.", "nan", "#n/a", "null", "none", "nd", "missing"}

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from ._base import FLAG, LARGEST, Estimator, Rule, one_of
 from ._core.jit import Array
-from ._timeline import Timeline, as_times, check_span, find_timeline, label
+from ._grid import find_timeline
+from ._timeline import Timeline, as_times, check_span, label
 
 _KEEP_INDEX = "If a step of a Pipeline lost the index, call set_output(transform='pandas') on the Pipeline."
 
@@ -83,6 +84,8 @@ def check_against_target(rows: Rows, X: Any, y: Any) -> None:
         if not (numbered or own.equals(y.index) or y.index.equals(getattr(X, "index", None)) or _same_times(own, y)):
             raise ValueError(f"X's index differs from y's. Give both the same index. {_KEEP_INDEX}")
     target = np.asarray(y)
+    if target.dtype == object:
+        target = pd.to_numeric(target.ravel(), errors="coerce")
     if target.dtype.kind not in "fiu" or target.size != len(rows.values):
         return
     target, name = target.ravel().astype(float), getattr(y, "name", None)
@@ -194,7 +197,8 @@ def _holds_times(kind: Any) -> bool:
 
 
 def _same_times(times: pd.Index, y: Any) -> bool:
-    return y.index.dtype == object and len(times) == len(y) and times.equals(as_times(y.index))
+    """Whether y's index holds these times in another type, such as Python's or Arrow's dates."""
+    return y.index.dtype != times.dtype and len(times) == len(y) and times.equals(as_times(y.index))
 
 
 def _same(a: Array, b: Array) -> bool:

@@ -13,8 +13,8 @@ import pandas as pd
 from ._base import one_of
 from ._cells import are_given, count_with_digits, date_readings, most_regular, numbers
 from ._core.jit import Array
+from ._grid import find_timeline
 from ._sheets import read_cells
-from ._timeline import find_timeline
 
 
 def read_series(

@@ -6,6 +6,7 @@ Run it once for each new format, under the oldest dependencies. Never write an e
 import lzma
 import pickle
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from samples import DECOMPOSERS, FORECASTERS, monthly
 from scipy import sparse
 
 import skrvm_ts as ts
-from skrvm_ts._base import FORMAT
+from skrvm_ts._migrations import FORMAT
 
 FOLDER = Path(__file__).parent / "data"
 
@@ -52,7 +53,13 @@ def fitted_models():
     for method in FORECASTERS:
         yield method().fit(y.index, y), whole.index[50:]
     price = pd.DataFrame({"price": np.cos(np.arange(72))}, whole.index)
-    yield ts.SARIMAForecaster().fit(price[:60], whole[:60]), price
+    for method in (ts.SARIMAForecaster, ts.ThetaForecaster):
+        yield method().fit(price[:60] + 9, whole[:60]), price + 9
+    yield ts.DecompositionForecaster().fit(y.index, y * (y.index.month % 5 == 1)), whole.index[50:]
+    hours = pd.Series(
+        np.arange(72.0) % 6, pd.date_range("2021-03-25 12:00", periods=72, freq="h", tz=ZoneInfo("Europe/Berlin"))
+    )
+    yield ts.RVMDecomposer(6).fit(hours[:48]), hours
 
 
 if __name__ == "__main__":

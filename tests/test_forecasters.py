@@ -277,3 +277,58 @@ def test_a_dask_cluster_gives_the_same_answers():
             spread = work()
         assert len(stream.data) >= 3
     assert_allclose(spread, work())
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3])
+def test_intermittent_sales_are_forecast_at_their_rate(share):
+    rates = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        sales = pd.Series((random.random(120) < share) * random.integers(1, 9, 120), y.index)
+        forecast = ts.DecompositionForecaster().fit(y.index, sales).forecast(12)
+        assert forecast.min() >= 0
+        rates.append(forecast.mean())
+    assert np.mean(rates) == pytest.approx(4.5 * share, rel=0.3)
+
+
+@each_forecaster
+def test_a_regressor_may_have_its_zero_anywhere(method):
+    x = pd.DataFrame({"x": np.random.default_rng(1).normal(size=132)}, whole.index)
+    z = (whole * np.exp(np.arange(132) / 60) + 10 * x["x"])[:120]
+    near, far = (method().fit(X[:120], z).forecast(12, X) for X in (x, x + 273))
+    assert_allclose(near, far, rtol=1e-3)
+
+
+@each_forecaster
+def test_an_update_keeps_the_start(method):
+    late = y.where(np.arange(120) > 2)
+    model = method().fit(y.index, late)
+    before = model.forecast(12)
+    assert_allclose(model.update(y.index, late).forecast(12), before)
+    for rows in (y[2:3], y[3:4] * np.nan):
+        with pytest.raises(ValueError, match="move the start"):
+            model.update(rows.index, rows)
+    assert_allclose(model.forecast(12), before)
+
+
+def test_an_update_reaches_the_averaged_forecasters():
+    model = ts.DecompositionForecaster(ts.STLDecomposer(model="additive")).fit(y.index, y).update(future.index, future)
+    mean = sum(each.forecast(3) for each in model.forecasters_) / 4
+    assert_allclose(model.decomposer_.inverse_transform(mean), model.forecast(3))
+
+
+def test_long_tables_of_numbers_are_not_taken_for_wide_ones():
+    table = pd.DataFrame({"store": np.repeat([1, 2], 20), "year": np.tile(np.arange(2000, 2020), 2), "sales": 7.0})
+    for form in (table, table.set_index(["store", "year"]), table.sort_values("year", ignore_index=True)):
+        assert_allclose(ts.forecast_many(form, 1), [[1, 2020, 7], [2, 2020, 7]])
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(3, (40, 3)))
+    assert list(ts.forecast_many(counts, 2).index) == [40, 41]
+    with pytest.raises(ValueError, match="are text"):
+        ts.forecast_many(table.astype({"store": str, "year": str}), 1)
+
+
+def test_a_quarterly_column_of_a_monthly_table_is_forecast_by_quarters():
+    quarters = y.resample("QS").sum()
+    forecasts = ts.forecast_many(pd.concat({"m": y, "q": quarters}, axis=1, sort=True), 4)
+    alone = ts.DecompositionForecaster().fit(quarters.index, quarters).forecast(4)
+    assert forecasts["q"].dropna().to_dict() == alone.to_dict()

@@ -20,7 +20,7 @@ steps, noise = np.arange(180), np.random.default_rng(3).normal(size=180)
 def point():
     values = (y.to_numpy()[:40] - 100) / 2
     values[[5, 20]] = np.nan
-    problem = Problem(values, noise[:40, None], (4, 12), 12)
+    problem = Problem(values, np.arange(len(values)), noise[:40, None], (4, 12), 12)
     return Point(problem, problem.prior + 3, Choice({(SPIKE, 3): 2.0, (STEP, 10): 3.0, (HINGE, 25): 0.1}, {0: 0.5}))
 
 
@@ -160,3 +160,32 @@ def test_the_comparison_ranks_by_held_out_error():
         == table["extrapolation_rmse"].idxmax()
         == "overfit"
     )
+
+
+@pytest.mark.parametrize("zone, end", [("Europe/Berlin", "03-27"), ("Europe/Berlin", "04-02"), ("UTC", "04-02")])
+def test_a_day_goes_by_the_clock_that_it_follows_across_daylight_saving(zone, end):
+    hours = pd.date_range("2021-02-20", "2021-04-05", freq="h", tz="Europe/Berlin")
+    truth = pd.Series(100 + 20.0 * np.isin(hours.tz_convert(zone).hour, range(8, 17)), hours)
+    past = (truth + 0.5 * np.random.default_rng(0).normal(size=len(hours)))[: f"2021-{end}"]
+    forecast = ts.DecompositionForecaster().fit(past.index, past).forecast(48)
+    assert (forecast - truth).abs().max() < 1
+
+
+@pytest.mark.parametrize("method", [ts.RVMDecomposer, ts.X12ARIMADecomposer])
+@pytest.mark.parametrize("months_late", [0, 2])
+def test_a_quarter_may_be_dated_by_its_first_month_or_its_last(method, months_late):
+    starts = pd.date_range("1990-03-01", periods=101, freq="QS-DEC") - pd.DateOffset(months=months_late)
+    worked = np.busday_count(starts.values[:-1].astype("M8[D]"), starts.values[1:].astype("M8[D]"))
+    sales = 10.0 * worked + np.random.default_rng(0).normal(size=100)
+    sales = pd.Series(sales, starts[:-1] + pd.DateOffset(months=months_late))
+    assert method().fit(sales[:80]).transform(sales).std() < 1.6
+
+
+@pytest.mark.parametrize("days_late", [0, 6])
+def test_a_week_may_be_dated_by_either_end(days_late):
+    mondays = pd.date_range("2015-01-05", periods=200, freq="W-MON")
+    feasts = mondays[[9, 31, 70, 118, 150, 171]]
+    sales = 10.0 * mondays.isin(feasts) + np.random.default_rng(0).normal(size=200)
+    model = ts.RVMDecomposer(holidays=feasts + pd.Timedelta(days=3))
+    model.fit(pd.Series(sales, mondays + pd.Timedelta(days=days_late)))
+    assert model.effects_["holidays"] == pytest.approx(10, abs=1)

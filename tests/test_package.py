@@ -21,7 +21,9 @@ from skrvm_ts.cli import main
 ROOT, SOURCE = Path(__file__).parents[1], Path(ts.__file__).parent
 LAYERS = [
     {"_core"},
+    {"_migrations"},
     {"_base", "_timeline", "_sheets", "diagnostics", "datasets"},
+    {"_grid"},
     {"_rows", "_cells", "filters", "plotting", "kernel_machines"},
     {"decomposition", "io"},
     {"forecasting"},

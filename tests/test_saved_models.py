@@ -7,7 +7,7 @@ from make_saved_models import FOLDER, fitted_models, outputs
 from numpy.testing import assert_allclose
 
 import skrvm_ts as ts
-from skrvm_ts._base import FORMAT
+from skrvm_ts._migrations import FORMAT
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -35,7 +35,7 @@ def test_saved_state_is_plain_data():
     for model, X in fitted_models():
         outputs(model, X)
         Watcher(io.BytesIO(pickle.dumps(model))).load()
-    assert modules <= {"skrvm_ts", "numpy", "scipy", "pandas", "pyarrow", "builtins", "datetime"}
+    assert modules <= {"skrvm_ts", "numpy", "scipy", "pandas", "pyarrow", "builtins", "datetime", "zoneinfo"}
 
 
 def test_a_later_format_is_refused():

@@ -149,3 +149,15 @@ def test_inputs_are_neither_modified_nor_kept(method):
     values.flags.writeable = True
     values[:] = 0
     assert_allclose(getattr(model, name), getattr(method(period=12).fit(*data[:-1], before), name))
+
+
+def test_the_inverse_refuses_columns_in_another_order():
+    model = X11Decomposer()
+    adjusted = model.fit_transform(pd.DataFrame({"a": y, "b": y.to_numpy()[::-1]}))
+    with pytest.raises(ValueError, match="another order"):
+        model.inverse_transform(adjusted[["b", "a"]])
+
+
+def test_a_target_of_objects_is_still_seen_among_the_columns():
+    with pytest.raises(ValueError, match="the target itself"):
+        SARIMAForecaster().fit(y.to_frame(), y.astype(object))

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skrvm_ts import MovingAverageDecomposer, future_index
-from skrvm_ts._timeline import find_timeline
+from skrvm_ts import DecompositionForecaster, ETSForecaster, MovingAverageDecomposer, future_index
+from skrvm_ts._grid import find_timeline
 
 FREQUENCIES = [
     "MS",
@@ -72,6 +72,31 @@ def test_a_stray_time_is_named(freq, shift, at):
 def test_a_repeated_time_is_named():
     with pytest.raises(ValueError, match="2020-02-01 occurs more than once"):
         find_timeline(pd.DatetimeIndex(["2020-01-01", "2020-02-01", "2020-03-01", "2020-02-01"]))
+
+
+@pytest.mark.parametrize("freq", ["SMS", "SME", "SMS-16"])
+def test_half_months_need_no_stated_frequency(freq):
+    grid = pd.date_range("2015", periods=60, freq=freq)
+    assert future_index(pd.DatetimeIndex(grid.values[:50]), 10).equals(grid[50:])
+
+
+@pytest.mark.parametrize("week", ["Mon Tue Wed Thu Fri", "Mon Tue Wed Thu Fri Sat", "Sun Mon Tue Wed Thu"])
+@pytest.mark.parametrize("method", [DecompositionForecaster, ETSForecaster])
+def test_holidays_do_not_shift_the_week(week, method):
+    freq = pd.offsets.CustomBusinessDay(weekmask=week, holidays=pd.date_range("2018", periods=30, freq="17D"))
+    days = pd.date_range("2018", periods=330, freq=freq)
+    truth = pd.Series(100 + 10.0 * (days.day_of_week == 3), days)
+    y = truth[:300] + 0.3 * np.random.default_rng(0).normal(size=300)
+    forecast = method().fit(y.index, y).forecast(30)
+    assert forecast.index.equals(days[300:]) and future_index(y, 30).equals(days[300:])
+    assert (forecast - truth[300:]).abs().max() < 0.5
+
+
+@pytest.mark.parametrize("freq, form", [("M", "%Y%m"), ("Q", "%Y%q"), ("Q", "%Y%m"), ("D", "%Y%m%d"), ("M", "%Y%m%d")])
+def test_dates_written_as_numbers_are_not_taken_for_steps(freq, form):
+    with pytest.raises(ValueError, match="look like dates"):
+        find_timeline(pd.period_range("2019-01-01", periods=60, freq=freq).strftime(form).astype(int))
+    assert find_timeline(pd.Index(np.arange(201901, 202101)))[1].max() == 199
 
 
 def test_a_mistyped_year_is_refused():

@@ -28,8 +28,8 @@ class Decomposition(NamedTuple):
 
 
 @serial_blas()
-def decompose(y: Array, periods: tuple[float, ...], effects: Array) -> Decomposition:
-    """y may have gaps. The columns of `effects` are centred, and of about unit size."""
+def decompose(y: Array, clock: Array, periods: tuple[float, ...], effects: Array) -> Decomposition:
+    """y may have gaps. The seasons go by `clock`. The columns of `effects` are centred, and of about unit size."""
     n, year = len(y), periods[-1] if periods else 1
     require(8 * n * 9 * len(lay_out(periods, year, 0).watched), f"Decomposing {n:,} steps", "Aggregate or shorten it.")
     known, time = ~np.isnan(y), np.arange(n, dtype=float)
@@ -40,10 +40,10 @@ def decompose(y: Array, periods: tuple[float, ...], effects: Array) -> Decomposi
     scale = max(_short_term_size(rest, round(periods[0]) if periods else 1), 1e-12 * abs(level)) or 1.0
 
     span = max(_LEARNING_SPAN, int(4 * year))
-    points = _explain(Problem(rest[-span:] / scale, effects[-span:], periods, year), thorough=n <= span)
+    points = _explain(Problem(rest[-span:] / scale, clock[-span:], effects[-span:], periods, year), thorough=n <= span)
     if n > span:
-        point = Point(Problem(rest / scale, effects, points[0].problem.periods, year), points[0].logs, Choice({}, {}))
-        points = [point.rechosen().rechosen()]
+        whole = Problem(rest / scale, clock, effects, points[0].problem.periods, year)
+        points = [Point(whole, points[0].logs, Choice({}, {})).rechosen().rechosen()]
     return _average(points, scale, level + slope * time)
 
 
@@ -68,7 +68,8 @@ def _without_absent_seasons(point: Point) -> Point:
         states = problem.layout.seasons[k].states
         if problem.powers[k] * len(problem.y) > 100 * (states.stop - states.start) * max(1, np.exp(point.logs[0])):
             continue  # beyond doubt
-        fewer = Problem(problem.y, problem.effects, problem.periods[:k] + problem.periods[k + 1 :], problem.year)
+        others = problem.periods[:k] + problem.periods[k + 1 :]
+        fewer = Problem(problem.y, problem.clock, problem.effects, others, problem.year)
         logs = np.concatenate([point.logs[: TREND_SCALES.stop], fewer.prior[TREND_SCALES.stop :]])
         rival = Point(fewer, logs, point.choice).climbed()
         point = rival if rival.value > point.value - _SEASON_BAR else point

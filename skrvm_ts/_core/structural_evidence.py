@@ -36,22 +36,22 @@ class Choice(NamedTuple):
 
 
 class Problem:
-    """A standardised series, with its periods and its candidate effects."""
+    """A standardised series, with the time on its seasons' clock, its periods and its candidate effects."""
 
-    def __init__(self, y: Array, effects: Array, periods: tuple[float, ...], year: float) -> None:
-        self.y, self.effects, self.periods, self.year = y, effects, periods, year
+    def __init__(self, y: Array, clock: Array, effects: Array, periods: tuple[float, ...], year: float) -> None:
+        self.y, self.clock, self.effects, self.periods, self.year = y, clock, effects, periods, year
         self.layout, self.size = lay_out(periods, year, 0), np.nanmean(y**2) + 1
         self.bars = _EVENT_BARS + 2 * math.log(max(len(y) / 200, 1))
         self.patterns, self.powers = [], []
         rest = fill_gaps(y, round(periods[-1]) if periods else 1)
         for period, harmonics, _ in self.layout.seasons:
-            basis = waves(period, harmonics, np.arange(len(y)))
+            basis = waves(period, harmonics, clock)
             pattern = 2 * (rest - average_to_the_ends(rest, round(period))) @ basis / len(y)
             self.powers.append(pattern @ pattern / 2 + 1e-3)
             self.patterns.append(pattern / math.sqrt(self.powers[-1]))
             rest = rest - basis @ pattern
         self.prior = self.layout.prior + self.layout.follows @ np.log(self.powers)
-        self.Z = loadings(self.layout, len(y), self.patterns)
+        self.Z = loadings(self.layout, clock, self.patterns)
 
 
 class Point:

@@ -88,11 +88,12 @@ def cycle_root(year: float) -> complex:
     return complex(np.exp(complex(-speed / 6, speed)))
 
 
-def loadings(layout: Layout, n: int, patterns: Sequence[Array]) -> Array:
+def loadings(layout: Layout, clock: Array, patterns: Sequence[Array]) -> Array:
     """Z, with zeros for the effects. `patterns` are rough weights of each season's harmonics."""
+    n = len(clock)
     Z, steps = np.tile(layout.watched, (n, 1)), np.arange(n)
     for (period, harmonics, states), pattern in zip(layout.seasons, patterns):
-        Z[:, states] = basis = waves(period, harmonics, steps)
+        Z[:, states] = basis = waves(period, harmonics, clock)
         Z[:, states.stop] = basis @ pattern
         Z[:, states.stop + 1] = Z[:, states.stop] * decades(steps, n, period)
     return Z

@@ -221,9 +221,11 @@ class Decomposer(TransformerMixin, FittedParts):
     def inverse_transform(self, X: Any) -> Any:
         """Undo `transform`: put the season back, or the components together."""
         self._check_fitted()
-        rows, width = read_rows(X, integers_are_times=False), len(self.get_feature_names_out())
-        if rows.values.shape[1] != width:
-            raise ValueError(f"X has {rows.values.shape[1]} columns, but transform gives {width}.")
+        rows, given = read_rows(X, integers_are_times=False), list(self.get_feature_names_out())
+        if rows.values.shape[1] != len(given):
+            raise ValueError(f"X has {rows.values.shape[1]} columns, but transform gives {len(given)}.")
+        if rows.names is not None and any(name in given and name != own for name, own in zip(rows.names, given)):
+            raise ValueError(f"X's columns are in another order than transform gives. Put them as {given}.")
         names = getattr(self, "feature_names_in_", pd.RangeIndex(self.n_features_in_))
         if self._on_target:
             return rows.wrap(rows.values[:, : self.n_features_in_], names)

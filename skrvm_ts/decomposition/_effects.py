@@ -1,36 +1,62 @@
 """What the model-based decomposers share: the calendar and regressors at any steps, and a table of events."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._base import FLAG, Rule, one_of
+from .._core.arima import Order
 from .._core.calendar import later
+from .._core.classical import fill_gaps
 from .._core.jit import Array
-from .._timeline import Timeline, as_times, label
+from .._timeline import LAST_WEEKDAY, Timeline, as_times, label
+from ._base import Series
 
 SWITCH = one_of("auto") | FLAG
 REGRESSORS = one_of(None) | Rule(lambda value: isinstance(value, pd.Series | pd.DataFrame), "a table indexed by time")
 EVENT_NAMES = {"AO": "outlier", "LS": "level shift", "TC": "temporary change", "SC": "slope change"}
+_CLEARLY = 8.0  # twice the log likelihood
 
 
-def days_of(timeline: Timeline, steps: Array) -> tuple[Array, Array] | None:
-    """The first day of each step and the day after its last, if the steps have dates."""
+def days_of(timeline: Timeline, steps: Array, by_start: bool) -> tuple[Array, Array] | None:
+    """The first day of each step and the day after its last, if the steps have dates.
+
+    A week may be dated by either end, and 1 March may open a quarter or name its last month. `by_start` settles those.
+    """
     dates = timeline.dates(steps)
     if dates is None:
         return None
-    days = dates.values.astype("M8[D]")
+    days, by_start = dates.values.astype("M8[D]"), by_start or timeline.unit == "period"
     if months := timeline.months:
         first = days.astype("M8[M]")
-        if timeline.unit == "month" and (timeline.day > 27 or timeline.day == -2 or first[0].astype(int) % 3 == 2):
-            first = later(first, 1 - months)  # a quarter that is dated in its last month
+        if timeline.day > 27 or timeline.day == LAST_WEEKDAY or (not by_start and first[0].astype(int) % 3 == 2):
+            first = later(first, 1 - months)
         return first.astype("M8[D]"), later(first, months).astype("M8[D]")
     pair = timeline.dates(np.arange(2))
     length = 1 if timeline.unit == "weekday" else max(1, (pair[1] - pair[0]).days)  # type: ignore[index]
-    days = days if timeline.unit == "period" else later(days, 1 - length)  # weeks are dated by their end
+    days = days if by_start else later(days, 1 - length)
     return days, later(days, length)
+
+
+def dated_by_start(series: Series, effects_of: Callable[[Array, Array], dict[Any, Array]]) -> bool:
+    """Whether the best of the calendar's effects fits clearly better if the dates open their steps."""
+    timeline, n = series.timeline, len(series.values)
+    if timeline.unit == "period" or timeline.months == 1 or (first := days_of(timeline, np.arange(1), True)) is None:
+        return False
+    if np.array_equal(first, days_of(timeline, np.arange(1), False)):  # type: ignore[arg-type]
+        return False
+    changes = Order(0, 1, 0, 0, int(timeline.months > 0 and n > 3 * series.period), 0, series.period).difference
+    y = changes(fill_gaps(series.values, series.period))
+    y = (y - y.mean()) / (np.ptp(y) or 1.0)
+
+    def misfit(by_start: bool) -> float:
+        effects = effects_of(*days_of(timeline, np.arange(n), by_start))  # type: ignore[misc]
+        columns = changes(np.reshape(list(effects.values()), (-1, n)))
+        return y @ y - np.max((columns @ y) ** 2 / (np.sum(columns**2, axis=1) + 1e-12), initial=0)
+
+    return bool(misfit(True) * np.exp(_CLEARLY / len(y)) < misfit(False))
 
 
 def regressors_at(regressors: Any, timeline: Timeline, steps: Array, needed: Any = True) -> Array:

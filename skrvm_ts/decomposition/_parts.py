@@ -1,7 +1,7 @@
 """What a fitted decomposer holds and shows: each column's parts, at the training rows or at any other steps."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,21 @@ Fit = dict[str, Any]
 _OWNERS = {"level_shifts": "trend", "outliers": "remainder"}  # any other part is seasonal
 
 
+class Single(NamedTuple):
+    trend: Array
+    seasonal: Array
+    multiplicative: bool
+    values: Array  # this and the rest cover the training span
+    outliers: Array | None
+    by_period: dict[float, Array]
+
+    def join(self, a: Array, b: Array) -> Array:
+        return a * b if self.multiplicative else a + b
+
+    def remove(self, a: Array, b: Array) -> Array:
+        return a / b if self.multiplicative else a - b
+
+
 class FittedParts(TimeEstimator):
     _fits: list[Fit]
     _series: dict[str, Any]
@@ -23,9 +38,7 @@ class FittedParts(TimeEstimator):
 
     def _project(self, fit: Fit, steps: Array) -> tuple[Array, Array]:
         """The trend and the season outside the span. By default the nearest cycle repeats."""
-        periods = fit["periods"]
-        cycles = [fit["parts"][f"seasonal_{period}"] for period in periods] if len(periods) > 1 else [fit["seasonal"]]
-        seasons = [repeat_cycle(cycle, period, steps) for cycle, period in zip(cycles, periods)]
+        seasons = [repeat_cycle(season, period, steps) for period, season in _by_period(fit).items()]
         return self._project_trend(fit, steps), (np.sum if fit["model"] == "additive" else np.prod)(seasons, axis=0)
 
     @staticmethod
@@ -48,6 +61,12 @@ class FittedParts(TimeEstimator):
             if (outside := (own < 0) | (own >= len(fit["trend"]))).any():
                 trend[outside, k], seasonal[outside, k] = self._project(fit, own[outside])
         return trend, seasonal
+
+    def _single(self, length: int) -> "Single":
+        """The one series that was split, for a forecaster, with its trend and season over the first `length` steps."""
+        (fit,), (trend, seasonal) = self._fits, self._at(np.arange(length))
+        values, outliers = self._on_grid(self._rows.values)[:, 0], fit.get("parts", {}).get("outliers")
+        return Single(trend[:, 0], seasonal[:, 0], fit["model"] != "additive", values, outliers, _by_period(fit))
 
     @property
     def _multiplicative(self) -> Array:
@@ -146,6 +165,11 @@ class FittedParts(TimeEstimator):
         from ..plotting import plot_decomposition
 
         return plot_decomposition(self, column, axes)
+
+
+def _by_period(fit: Fit) -> dict[Any, Array]:
+    several = len(fit["periods"]) > 1
+    return {period: fit["parts"][f"seasonal_{period}"] if several else fit["seasonal"] for period in fit["periods"]}
 
 
 def repeat_cycle(seasonal: Array, period: int, steps: Array) -> Array:

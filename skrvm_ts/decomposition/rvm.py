@@ -1,6 +1,7 @@
 """The sparse Bayesian decomposer."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,15 @@ import pandas as pd
 
 from .._base import FLAG, Rule, one_of, public
 from .._core import calendar, structural
+from .._core.classical import fill_gaps
+from .._core.filters import average_to_the_ends
 from .._core.jit import Array
 from .._core.structural_evidence import SPIKE, STEP
 from .._core.structure import waves
 from .._rows import PERIODS
 from .._timeline import Timeline
 from ._base import Decomposer, Series
-from ._effects import REGRESSORS, days_of, event_table, regressors_at
+from ._effects import REGRESSORS, dated_by_start, days_of, event_table, regressors_at
 from ._parts import Fit
 
 _EVENTS = ("AO", "LS", "SC")
@@ -27,6 +30,7 @@ class RVMDecomposer(Decomposer):
 
     The evidence sets how smooth the trend is and how fast the season moves. A spike, a level shift, a change of slope,
     a calendar effect or a whole season enters only if the evidence wants it. Missing values are left out, not filled.
+    In a zone with daylight saving the seasons go by the wall clock, unless the series shows that they do not.
 
     Parameters
     ----------
@@ -96,11 +100,15 @@ class RVMDecomposer(Decomposer):
         steps, known = np.arange(len(series.values)), ~np.isnan(series.values)
         longer = self._timeline.periods()[len(series.periods) :] if self.period is None else ()
         offered = (*series.periods, *(period for period in longer if 2 * period <= known.sum()))
-        effects = self._effects(series.timeline, steps, known)
+        by_start = dated_by_start(series, partial(self._day_effects, months=series.timeline.months))
+        effects = self._effects(series.timeline, steps, by_start, known)
         effects = {name: column for name, column in effects.items() if np.ptp(column[known]) > 0}
         columns = np.array(list(effects.values())).reshape(-1, len(steps)).T
         centres, sizes = columns[known].mean(axis=0), np.ptp(columns[known], axis=0)
-        found = structural.decompose(series.values, tuple(p for p in offered if p > 1), (columns - centres) / sizes)
+        clock = steps + series.timeline.clock_changes(steps)
+        wall_clock = _follows(series.values, clock, series.period)
+        clock, seasons = clock if wall_clock else steps, tuple(period for period in offered if period > 1)
+        found = structural.decompose(series.values, clock, seasons, (columns - centres) / sizes)
 
         periods = tuple(period for period in offered if period in series.periods or period in found.seasons)
         parts = {name: np.zeros(len(steps)) for name in ("level_shifts", "outliers", "calendar")}
@@ -128,17 +136,25 @@ class RVMDecomposer(Decomposer):
             "seasonal_std": found.seasonal_std,
             "weights": found.weights,
             "last": found.last,
+            "by_start": by_start,
+            "wall_clock": wall_clock,
         }
 
-    def _effects(self, timeline: Timeline, steps: Array, needed: Any, only: Any = None) -> dict[Any, Array]:
+    def _day_effects(self, starts: Array, ends: Array, months: int) -> dict[Any, Array]:
+        effects: dict[Any, Array] = _calendar_effects(starts, ends, months) if self.calendar else {}
+        holidays = self.holidays if isinstance(self.holidays, Mapping) else {"holidays": self.holidays}
+        for name, dates in holidays.items() if self.holidays is not None else ():
+            dates = pd.DatetimeIndex(list(dates)).tz_localize(None).values.astype("M8[D]")
+            effects[name] = calendar.days_within(np.unique(dates), starts, ends)
+        return effects
+
+    def _effects(
+        self, timeline: Timeline, steps: Array, by_start: bool, needed: Any, only: Any = None
+    ) -> dict[Any, Array]:
         """Every candidate's column."""
-        effects: dict[Any, Array] = {}
-        if (days := days_of(timeline, steps)) is not None:
-            effects |= _calendar_effects(*days, timeline.months) if self.calendar else {}
-            holidays = self.holidays if isinstance(self.holidays, Mapping) else {"holidays": self.holidays}
-            for name, dates in holidays.items() if self.holidays is not None else ():
-                dates = pd.DatetimeIndex(list(dates)).tz_localize(None).values.astype("M8[D]")
-                effects[name] = calendar.days_within(np.unique(dates), *days)
+        effects = {}
+        if (days := days_of(timeline, steps, by_start)) is not None:
+            effects = self._day_effects(*days, timeline.months)
         elif self.holidays is not None:
             raise ValueError("holidays need dated rows. Give X a DatetimeIndex or a PeriodIndex.")
         if self.regressors is not None:
@@ -151,10 +167,12 @@ class RVMDecomposer(Decomposer):
         level, slope, cycle, root = fit["last"]
         ahead, seasonal = np.maximum(steps - len(fit["trend"]) + 1, 0), np.zeros(len(steps))
         trend = level + slope * ahead + (cycle * root**ahead).real
+        timeline = self._timeline.shifted(fit["first"])
+        clock = steps + timeline.clock_changes(steps) if fit["wall_clock"] else steps
         for period, (harmonics, weights) in fit["weights"].items():
-            seasonal += np.einsum("ij,ij->i", waves(period, harmonics, steps), weights[(steps >= 0).astype(int)])
+            seasonal += np.einsum("ij,ij->i", waves(period, harmonics, clock), weights[(steps >= 0).astype(int)])
         if fit["betas"]:
-            effects = self._effects(self._timeline.shifted(fit["first"]), steps, True, fit["betas"])
+            effects = self._effects(timeline, steps, fit["by_start"], True, fit["betas"])
             seasonal += sum(beta * (effects[name] - centre) for name, (beta, centre) in fit["betas"].items())
         if fit["model"] != "additive":
             trend, seasonal = np.exp(np.clip(trend, -700, 700)), np.exp(seasonal)
@@ -185,6 +203,21 @@ class RVMDecomposer(Decomposer):
         return self._table_by_column(
             lambda k, fit: pd.Series({n: b for n, (b, _) in fit["betas"].items()}, dtype=float), 1
         )
+
+
+def _follows(y: Array, clock: Array, period: int) -> bool:
+    """Whether the season goes by the wall clock, as people do, unless the series shows that it goes by the sun."""
+    steps = np.arange(len(y))
+    if np.array_equal(clock, steps):
+        return True
+    swings = y - average_to_the_ends(fill_gaps(y, period), period)
+    known = ~np.isnan(swings)
+
+    def explained(time: Array) -> float:
+        phase = time[known] % period
+        return np.sum(np.bincount(phase, swings[known]) ** 2 / np.maximum(np.bincount(phase), 1))
+
+    return bool(explained(clock) >= explained(steps))
 
 
 def _calendar_effects(starts: Array, ends: Array, months: int) -> dict[str, Array]:

@@ -13,7 +13,7 @@ from .._core.jit import Array
 from .._core.regarima import KINDS, Effect
 from .._timeline import Timeline
 from ._base import Series
-from ._effects import REGRESSORS, SWITCH, days_of, event_table, regressors_at
+from ._effects import REGRESSORS, SWITCH, dated_by_start, days_of, event_table, regressors_at
 from ._parts import Fit
 from .x11 import X11Decomposer
 
@@ -117,7 +117,8 @@ class X12ARIMADecomposer(X11Decomposer):
         n, period, logs = len(series.values), series.period, series.multiplicative
         y, steps = np.log(series.values) if logs else series.values, np.arange(n + period)
         to_units, join = (np.exp, np.multiply) if logs else (np.asarray, np.add)
-        model = self._identify(series, y)
+        by_start = dated_by_start(series._replace(values=y), _usual_effects) if series.timeline.months else False
+        model = self._identify(series, y, by_start)
         data, rough = regarima.estimate(y, model)
         coef = arima.estimate_well(data, model.order, rough.free).coef
         regression, X = arima.regress(data, model.order, coef), regarima.design(model, n + period)[0]
@@ -136,6 +137,7 @@ class X12ARIMADecomposer(X11Decomposer):
         t_values = regression.t_values[len(regression.beta) - len(sizes) :]
         events = [(*outlier, float(size), float(t)) for outlier, size, t in zip(model.outliers, sizes, t_values)]
         fit |= {"order": tuple(model.order), "betas": dict(zip(model.effects, betas)), "events": events}
+        fit["by_start"] = by_start
         shapes = regarima.outlier_columns(model.outliers, steps[:n], period) * sizes[: len(events)]
         shifts = np.array([kind == "LS" for kind, _ in model.outliers], dtype=bool)
         parts = {
@@ -151,14 +153,12 @@ class X12ARIMADecomposer(X11Decomposer):
         fit["seasonal"] = join(fit["seasonal"], to_units(parts["calendar"] + parts.get("regressors", 0.0)))
         return fit
 
-    def _identify(self, series: Series, y: Array) -> regarima.Model:
+    def _identify(self, series: Series, y: Array, by_start: bool) -> regarima.Model:
         n, period = len(y), series.period
         if not _can_model(series):
             return regarima.Model(Order(0, 0, 0, period=period), {}, [])
-        steps, windows = (
-            np.arange(n + period),
-            [1, 8, 15] if self.easter == "auto" else [8 if self.easter is True else self.easter],
-        )
+        steps = np.arange(n + period)
+        windows = [1, 8, 15] if self.easter == "auto" else [8 if self.easter is True else self.easter]
         groups = [
             (self.trading_days, ["trading_days", "working_days"]),
             (self.easter, [f"easter_{w}" for w in windows]),
@@ -167,9 +167,8 @@ class X12ARIMADecomposer(X11Decomposer):
         choices = []
         for switch, names in groups:
             if series.timeline.months * period == 12:
-                options = {
-                    name: self._effect(name, series.timeline, steps, series.multiplicative) for name in names if switch
-                }
+                settings = series.timeline, steps, by_start, series.multiplicative
+                options = {name: self._effect(name, *settings) for name in names if switch}
                 choices += [options] if switch == "auto" else []
                 effects |= {names[0]: options[names[0]]} if switch and switch != "auto" else {}
             elif switch and switch != "auto":
@@ -181,10 +180,10 @@ class X12ARIMADecomposer(X11Decomposer):
         model = regarima.Model(Order(*map(int, (*orders[0], *orders[1], period))), effects, [])
         return regarima.identify(y, model, choices, kinds, self.order == self.seasonal_order == "auto")
 
-    def _effect(self, name: str, timeline: Timeline, steps: Array, logs: bool) -> Effect:
+    def _effect(self, name: str, timeline: Timeline, steps: Array, by_start: bool, logs: bool) -> Effect:
         if name == "regressors":
             return Effect(regressors_at(self.regressors, timeline, steps))
-        starts, ends = days_of(timeline, steps)  # type: ignore[misc]
+        starts, ends = days_of(timeline, steps, by_start)  # type: ignore[misc]
         if name.startswith("easter"):
             return Effect(calendar.easter_effect(starts, ends, int(name.removeprefix("easter_")))[:, None])
         days, leap = getattr(calendar, name)(starts, ends).reshape(len(steps), -1), calendar.leap_days(starts, ends)
@@ -197,7 +196,7 @@ class X12ARIMADecomposer(X11Decomposer):
         logs, timeline = fit["model"] != "additive", self._timeline.shifted(fit["first"])
         trend, seasonal = super()._project(fit | {"trend": fit["tables"]["D12"]}, steps)
         shift = np.where(steps < 0, fit["parts"]["level_shifts"][0], float(logs))
-        effects = ((self._effect(name, timeline, steps, logs), beta) for name, beta in fit["betas"].items())
+        effects = ((self._effect(name, timeline, steps, fit["by_start"], logs), b) for name, b in fit["betas"].items())
         total = sum((effect.columns @ beta + effect.offset for effect, beta in effects), np.zeros(len(steps)))
         return (trend * shift, seasonal * np.exp(total)) if logs else (trend + shift, seasonal + total)
 
@@ -224,6 +223,10 @@ class X12ARIMADecomposer(X11Decomposer):
     @property
     def seasonal_order_(self) -> Any:
         return self._by_column(lambda fit: fit["order"][3:6])
+
+
+def _usual_effects(starts: Array, ends: Array) -> dict[str, Array]:
+    return {"working_days": calendar.working_days(starts, ends), "easter": calendar.easter_effect(starts, ends, 8)}
 
 
 def _can_model(series: Series) -> bool:

@@ -79,6 +79,7 @@ class Forecaster(RegressorMixin, TimeEstimator):
         self.log_ = self._takes_logs(y, X)
         if self.log_:
             check_positive(y, self._timeline.shifted(first), "log=False")
+        self._baseline = 0.0
         self._fit_with_regressors(np.log(y) if self.log_ else y, X)
         self.n_observations_ = count
         return self
@@ -107,7 +108,12 @@ class Forecaster(RegressorMixin, TimeEstimator):
             order = arima.Order(int(d == 0), d, int(d > 0), 0, D, D, period)
             data = arima.prepare(y, with_constant(X, order, True), order)
             self.coef_ = arima.regress(data, order, arima.estimate(data, order).coef).beta[:-1]
-        self._fit(y - X @ self.coef_)
+            # A method that multiplies needs the series at its own level, wherever the regressors have their zero.
+            self._baseline = float(X[~np.isnan(y)].mean(axis=0) @ self.coef_)
+        self._fit(y - self._effect(X))
+
+    def _effect(self, X: Array) -> Array:
+        return X @ self.coef_ - self._baseline
 
     def _history(self) -> tuple[int, Array, Array]:
         """The first known step, and y and X from there to the last. A row that lacks a regressor is missing."""
@@ -119,7 +125,7 @@ class Forecaster(RegressorMixin, TimeEstimator):
     def _errors(self) -> tuple[int, Array]:
         """The first known step, and the history as the method sees it."""
         first, y, X = self._history()
-        return first, (np.log(y) if self.log_ else y) - X @ self.coef_
+        return first, (np.log(y) if self.log_ else y) - self._effect(X)
 
     def _extend_in_units(self, y: Array, horizon: int) -> tuple[Array, Array]:
         """`_extend`, from and to y's own units."""
@@ -147,7 +153,7 @@ class Forecaster(RegressorMixin, TimeEstimator):
         mean, variance = self._distribution(steps)
         if np.isinf(variance).any():
             variance = np.where(np.isinf(variance), np.nanvar(self._derived["errors"][1]), variance)
-        return mean + X @ self.coef_, np.sqrt(variance)
+        return mean + self._effect(X), np.sqrt(variance)
 
     def _in_units(self, values: Array) -> Array:
         return np.exp(np.minimum(values, 700)) if self.log_ else values
@@ -177,7 +183,7 @@ class Forecaster(RegressorMixin, TimeEstimator):
         """The next times, with their regressors if there are any."""
         self._check_fitted()
         check_horizon(horizon)
-        times = self._timeline.span(self._length, horizon)
+        times = self._timeline.following(self._length - 1, horizon)
         if X is None:
             if self.n_features_in_:
                 raise ValueError(f"This model has regressors. Pass their next {horizon} rows: forecast({horizon}, X).")
@@ -191,9 +197,7 @@ class Forecaster(RegressorMixin, TimeEstimator):
                     f"X has {len(table)} rows and no times, and the horizon is {horizon}. Make them agree."
                 )
             return table.set_axis(times)
-        return (
-            table.set_axis(self._timeline.steps(table.index)).reindex(self._length + np.arange(horizon)).set_axis(times)
-        )
+        return table.set_axis(self._timeline.steps(table.index)).reindex(self._timeline.steps(times)).set_axis(times)
 
     def update(self, X: Any, y: Any) -> Self:
         """Take in new or revised observations, keeping the parameters."""
@@ -204,8 +208,9 @@ class Forecaster(RegressorMixin, TimeEstimator):
         if len(np.unique(steps)) < len(steps):
             time = label(self._timeline.times(steps[pd.Index(steps).duplicated()])[0])
             raise ValueError(f"The time {time} occurs more than once. Keep one row for each time.")
-        if steps.min() < self._history()[0]:
-            raise ValueError("update cannot add rows from before the start of the series. Call fit on the whole.")
+        first, known = self._history()[0], ~np.isnan(target.values[:, 0] + rows.values.sum(axis=1))
+        if (known & (steps < first)).any() or (~known & (steps == first)).any() or steps.min() < 0:
+            raise ValueError("update cannot move the start of the series, back or forward. Call fit on the whole.")
         if self.log_:
             check_positive(target.values[:, 0], self._timeline, "fit with log=False", steps)
         kept = ~np.isin(self._steps, steps)

@@ -97,8 +97,7 @@ def _judge(whole: Any, y: pd.Series, ends: list[int], horizon: int, forecaster: 
         model = DecompositionForecaster(whole, forecaster).fit(past.index, past)
         revisions.append((model.decomposer_.adjusted_ - final).reindex(past.index[-horizon:]))
         errors.append(future - model.predict(future.index))
-        own = model.decomposer_
-        own_errors.append(future - own._restore(*own._at(own._timeline.steps(future.index)))[:, 0])
+        own_errors.append(future - model._extrapolation(future.index))
     return {
         "remainder_mean": remainder.mean(),
         "remainder_std": remainder.std(),

@@ -1,6 +1,6 @@
 """Adjust, forecast, and put the season back."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from .._base import Rule, one_of, public
 from .._core.classical import n_known
 from .._core.jit import Array
 from ..decomposition._base import Decomposer
+from ..decomposition._parts import Single
 from ..decomposition.rvm import RVMDecomposer
 from ._base import Forecaster
 from .ets import ETSForecaster
@@ -29,7 +30,8 @@ class DecompositionForecaster(Forecaster):
     """Forecast the seasonally adjusted series, and put the season back. By default, our most accurate forecaster.
 
     Outliers that the decomposer finds are left out of what is forecast, but count in the intervals. Those also widen
-    with the forecasters' disagreement, and for the errors in the season and the slope.
+    with the forecasters' disagreement, and for the errors in the season and the slope. An intermittent series, which
+    is at its lowest value over a quarter of the time, keeps its spikes. If that value is zero, no forecast is lower.
 
     Parameters
     ----------
@@ -85,6 +87,8 @@ class DecompositionForecaster(Forecaster):
         self.decomposer_: Any = (
             decomposer.fit(pd.Series(y, times)) if self.decomposer is not None or count > 2 else None
         )
+        # Sales that are often zero are all spikes, and those are what is to be forecast.
+        self._intermittent = bool(np.count_nonzero(y == np.nanmin(y)) > max(count / 4, 3))
         adjusted = pd.Series(self._parts(y, 0)[0], times)
         self.forecasters_ = [each.fit(times, adjusted) for each in self._members(count)]
 
@@ -101,22 +105,34 @@ class DecompositionForecaster(Forecaster):
         members = clone(list(self.forecaster) if isinstance(self.forecaster, list | tuple) else [self.forecaster])
         return [each.set_params(period=each.period or self.period) for each in members]
 
-    def _parts(self, y: Array, horizon: int) -> tuple[Array, Array, Array, bool]:
-        """y without its season and outliers; the trend and the season to the horizon; and whether they multiply."""
+    def _parts(self, y: Array, horizon: int) -> tuple[Array, Single]:
+        """y without its season and outliers, and the decomposer's parts up to the horizon."""
         if self.decomposer_ is None:
-            return y, np.full(len(y) + horizon, y[-1]), np.zeros(len(y) + horizon), False
-        fit, seen = self.decomposer_._fits[0], self.decomposer_._rows.values[: len(y), 0]
-        trend, seasonal = (part[:, 0] for part in self.decomposer_._at(np.arange(len(y) + horizon)))
-        ratios = fit["model"] != "additive"
-        remove = np.divide if ratios else np.subtract
-        adjusted = remove(y, seasonal[: len(y)])
-        if (outliers := fit.get("parts", {}).get("outliers")) is not None:
-            same = np.flatnonzero(y[: len(seen)] == seen)  # a revised value is no longer that outlier
-            adjusted[same] = remove(adjusted[same], outliers[same])
-        return adjusted, trend, seasonal, ratios
+            return y, Single(np.full(len(y) + horizon, y[-1]), np.zeros(len(y) + horizon), False, y, None, {})
+        parts = self.decomposer_._single(len(y) + horizon)
+        adjusted = parts.remove(y, parts.seasonal[: len(y)])
+        if parts.outliers is not None and not self._intermittent:
+            same = np.flatnonzero(y[: len(parts.values)] == parts.values[: len(y)])  # revised, it is not that outlier
+            adjusted[same] = parts.remove(adjusted[same], parts.outliers[same])
+        return adjusted, parts
+
+    def update(self, X: Any, y: Any) -> Self:
+        """Take in new or revised observations, keeping the season and the forecasters' parameters."""
+        first, history = super().update(X, y)._errors()
+        adjusted = pd.Series(self._parts(history, 0)[0], self._timeline.span(first, len(history)))
+        for each in self.forecasters_:
+            each.update(adjusted.index, adjusted.where(adjusted > 0) if each.log_ else adjusted)
+        return self
+
+    def _extrapolation(self, times: pd.Index) -> Array:
+        """The decomposer's own trend and season at later times."""
+        steps = self._timeline.steps(times) - self._history()[0]
+        parts = self.decomposer_._single(steps.max() + 1)
+        return parts.join(parts.trend, parts.seasonal)[steps]
 
     def _extend(self, y: Array, horizon: int) -> tuple[Array, Array]:
-        n, (adjusted, trend, seasonal, ratios) = len(y), self._parts(y, horizon)
+        n, (adjusted, parts) = len(y), self._parts(y, horizon)
+        trend, seasonal, ratios = parts[:3]
         means, variances = np.stack(
             [each._extend_in_units(adjusted, horizon + 1) for each in self.forecasters_], axis=1
         )
@@ -124,6 +140,8 @@ class DecompositionForecaster(Forecaster):
         if self.forecaster == "extrapolate":
             mean[n:] = trend[n:]
         predictions = np.maximum(mean, 0) * seasonal if ratios else mean + seasonal
+        if self._intermittent and np.nanmin(y) == 0:
+            predictions = np.maximum(predictions, 0)
         factor = seasonal if ratios else np.ones(n + horizon)
         size = factor * trend[np.minimum(np.arange(n + horizon), n - 1)] if ratios else factor
         starting = np.isinf(variances[:, :-1]).any(axis=0)
@@ -138,22 +156,23 @@ class DecompositionForecaster(Forecaster):
         variance = one_step * size**2 * np.append(np.ones(n), 1 + growth)
         variance[n:] += 2 * np.maximum.accumulate(means[:, n:-1].var(axis=0)) * factor[n:] ** 2
         if self.period_ > 12 and self.decomposer_ is not None:
-            variance[n:] = np.maximum(variance[n:], self._past_errors(y, horizon) * size[n:] ** 2)
+            variance[n:] = np.maximum(variance[n:], self._past_errors(y, parts, horizon) * size[n:] ** 2)
         return predictions, np.where(starting, np.inf, variance)
 
-    def _past_errors(self, y: Array, horizon: int) -> Array:
+    @staticmethod
+    def _past_errors(y: Array, parts: Single, horizon: int) -> Array:
         """The variance of y's changes over each horizon, once the season of the cycle before is taken out.
 
         A season of many steps can move fast enough to hide in hindsight what a forecast would have missed, such as the
         weather in hourly demand.
         """
-        fit = self.decomposer_._fits[0]
-        linear = np.asarray if fit["model"] == "additive" else np.log
-        periods, length = fit["periods"], len(fit["trend"])
-        rest = (linear(np.where(y > 0, y, np.nan) if linear is np.log else y))[:length] - linear(fit["seasonal"])
-        for period in periods:
-            season = linear(fit["parts"][f"seasonal_{period}"] if len(periods) > 1 else fit["seasonal"])
-            rest += season - np.interp(np.arange(length) - period, np.arange(length), season, left=np.nan)
+        linear = np.log if parts.multiplicative else np.asarray
+        length = min(len(y), len(parts.values))
+        rest = linear(np.where(y > 0, y, np.nan) if parts.multiplicative else y)[:length]
+        rest, steps = rest - linear(parts.seasonal[:length]), np.arange(length)
+        for period, season in parts.by_period.items():
+            season = linear(season[:length])
+            rest += season - np.interp(steps - period, steps, season, left=np.nan)
         lags = np.unique(np.geomspace(1, max(length // 4, 1), 40).astype(int))
         squares = [np.ma.masked_invalid((rest[lag:] - rest[:-lag]) ** 2).mean() or 0.0 for lag in lags]
         return np.interp(np.arange(1, horizon + 1), lags, np.maximum.accumulate(squares))
