@@ -15,14 +15,14 @@ from samples import monthly
 from scipy import sparse
 
 import skrvm_ts as ts
-from skrvm_ts._core import smo
+from skrvm_ts._core import memory, smo
 from skrvm_ts.cli import main
 
 ROOT, SOURCE = Path(__file__).parents[1], Path(ts.__file__).parent
 LAYERS = [
     {"_core"},
     {"_migrations"},
-    {"_base", "_timeline", "_sheets", "diagnostics", "datasets"},
+    {"_base", "_timeline", "_sheets", "_jobs", "diagnostics", "datasets"},
     {"_grid"},
     {"_rows", "_cells", "filters", "plotting", "kernel_machines"},
     {"decomposition", "io"},
@@ -62,6 +62,25 @@ model, y = ts.RVMDecomposer((48, 336)), np.arange(2e6) % 48
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2 * 10**9,) * 2)
 model.fit(y)"""
     assert re.search(r"MemoryError: Decomposing 2,000,000 steps would need \d+\.\d GB", python(code).stderr)
+
+
+@pytest.mark.parametrize("limit, held", [("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")])
+def test_a_containers_limit_counts(tmp_path, monkeypatch, limit, held):
+    (tmp_path / "memory").mkdir()
+    (tmp_path / limit).write_text("500000000\n")
+    (tmp_path / limit).with_name("memory.stat").write_text(f"file 7\n{held} 400000000\n")
+    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
+    with pytest.raises(MemoryError, match=r"0\.1 GB are free"):
+        ts.RVMDecomposer((48, 336)).fit(np.arange(1e5) % 48)
+
+
+def test_a_fit_in_a_thread_that_outlives_the_main_one():
+    code = """
+import threading, numpy as np, skrvm_ts as ts
+X, model = np.random.default_rng(0).normal(size=(3000, 10)), ts.SVR()
+model.fit(X[:9], X[:9, 0])
+threading.Thread(target=lambda: (threading.main_thread().join(), print(model.fit(X, X[:, 0]).fit_status_))).start()"""
+    assert python(code).stdout == "0\n"
 
 
 def test_limits():

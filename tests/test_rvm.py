@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import rmse
 from scipy.special import expit
 from scipy.stats import multivariate_normal
-from sklearn.datasets import load_iris, make_friedman1, make_moons
+from sklearn.datasets import load_diabetes, load_iris, make_friedman1, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics import log_loss
@@ -216,3 +216,63 @@ def test_class_weights():
     probabilities = RVC().fit(X, y, sample_weight=y > 0).predict_proba(X)
     assert probabilities.shape == (150, 3)
     assert probabilities[:, 0].max() < 1e-9
+
+
+@pytest.mark.parametrize("n", [50, 100])
+def test_few_noisy_rows_are_neither_ignored_nor_learned_by_heart(n):
+    X, y = load_diabetes(return_X_y=True)
+    scores, covered = [], []
+    for seed in range(10):
+        train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [n])
+        mean, std = RVR().fit(X[train], y[train]).predict(X[test], return_std=True)
+        scores.append(1 - rmse(mean, y[test]) ** 2 / y[test].var())
+        covered.append(np.mean(np.abs(y[test] - mean) < 1.96 * std))
+    assert np.median(scores) > 0.28 and min(scores) > 0
+    assert 0.9 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("kernel, n, d", [("rbf", 300, 50), ("linear", 75, 500), (None, 200, 1000)])
+def test_many_features_leave_honest_error_bars(kernel, n, d):
+    X = np.random.default_rng(0).normal(size=(n + 500, d))
+    y = X[:, 0] + np.random.default_rng(1).normal(size=len(X))
+    mean, std = RVR(kernel=kernel).fit(X[:n], y[:n]).predict(X[n:], return_std=True)
+    assert np.mean(np.abs(y[n:] - mean) < 1.96 * std) > 0.85
+
+
+def test_copies_of_rows_do_not_pass_for_a_lack_of_noise():
+    X, y = make_friedman1(800, noise=1, random_state=0)
+    plain = RVR().fit(X[:300], y[:300])
+    mean, std = RVR().fit(X[:300].repeat(3, axis=0), y[:300].repeat(3)).predict(X[300:], return_std=True)
+    assert rmse(mean, y[300:]) < 1.1 * rmse(plain.predict(X[300:]), y[300:])
+    assert np.mean(np.abs(y[300:] - mean) < 1.96 * std) > 0.9
+    for weight in (2.5, 1000):
+        assert_allclose(RVR().fit(X[:300], y[:300], np.full(300, weight)).predict(X), plain.predict(X))
+
+
+def test_rows_that_repeat_with_other_targets_do_show_the_noise():
+    X = np.tile(np.arange(6.0), 500)[:, None]
+    y = X[:, 0] % 3 + np.random.default_rng(0).integers(0, 2, 3000)
+    std = RVR(gamma=1).fit(X, y).predict(X[:6], return_std=True)[1]
+    assert_allclose(std, 0.5, rtol=0.02)
+
+
+def test_balanced_classes_count_the_weights():
+    counts, labels = np.where(wave > 0, 3, 1), wave > 0.5
+    weighted = RVC(class_weight="balanced").fit(x, labels, counts)
+    assert_allclose(weighted.class_weight_, counts.sum() / 2 / np.bincount(labels, counts))
+
+
+def test_the_linear_kernel_takes_features_in_any_units():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.uniform(2e4, 2e5, 400), random.uniform(20, 70, 400), random.integers(0, 2, 400)])
+    y = X @ [1e-5, 0.05, 1] + 0.1 * random.normal(size=400)
+    model = RVR(kernel="linear").fit(X, y)
+    assert_allclose(model.coef_, [1e-5, 0.05, 1], rtol=0.05)
+    assert_allclose(X @ model.coef_ + model.intercept_, model.predict(X))
+    assert RVC(kernel="linear").fit(X, y > 4).score(X, y > 4) > 0.95
+
+
+def test_the_spline_takes_years():
+    y = np.sin(np.arange(200) / 30)
+    years = np.linspace(1990, 2020, 200)[:, None]
+    assert RVR(kernel="linear_spline").fit(years, y).score(years, y) > 0.999

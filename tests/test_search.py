@@ -1,8 +1,10 @@
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.exceptions import FitFailedWarning
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -28,6 +30,8 @@ CASES = {
     "precomputed": (SVR(kernel="precomputed", tol=1e-6), {"C": [1, 10]}, (rbf_kernel(X), y), {}, {}),
     "groups": (SVR(tol=1e-6), {"C": [1, 10]}, (X, y), {"cv": GroupKFold(3)}, {"groups": np.arange(700) % 7}),
     "weights": (make_pipeline(SVR(tol=1e-6)), {"svr__C": [1, 10]}, (X, y), {}, {"svr__sample_weight": X[:, 0]}),
+    "in place": (make_pipeline(StandardScaler(copy=False), SVR(tol=1e-6)), {"svr__C": [1, 10]}, (X + 9, y), {}, {}),
+    "a wide path": (SVR(tol=1e-6, gamma=9), {"C": np.logspace(-10, 8, 7)}, (X[:90], y[:90]), {}, {}),
     "another estimator": (Ridge(), {"alpha": [1, 10]}, (X, y), {}, {}),
 }
 
@@ -48,6 +52,7 @@ def test_it_answers_as_grid_search_does(estimator, grid, data, options, params):
     assert ours.score(*data) == pytest.approx(theirs.score(*data))
 
 
+@pytest.mark.filterwarnings("ignore:One or more")
 def test_failures():
     with pytest.warns(FitFailedWarning, match="5 fits failed out of 10"):
         search = KernelSearchCV(SVR(), {"C": [-1, 1]}).fit(X, y)
@@ -61,3 +66,31 @@ def test_failures():
 def test_progress(capsys):
     KernelSearchCV(SVR(), {"C": [1]}, verbose=1).fit(X, y)
     assert "Searching" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_metric_that_fails_leaves_the_others():
+    options = {"scoring": ["r2", "neg_mean_poisson_deviance"], "refit": "r2"}
+    search = KernelSearchCV(SVR(), {"C": [0.01, 10]}, **options).fit(X, y - 10)
+    assert search.best_params_ == {"C": 10} and search.best_score_ > 0.8
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_scorer_that_takes_no_weights():
+    search = KernelSearchCV(SVR(), {"C": [0.01, 10]}, scoring=lambda model, X, y: model.score(X, y))
+    assert search.fit(X, y, sample_weight=np.ones(700)).best_params_ == {"C": 10}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_backend_that_cannot_stream_its_results():
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        assert KernelSearchCV(SVR(), {"C": [0.01, 10]}).fit(X[:99], y[:99]).best_params_ == {"C": 10}
+
+
+def test_the_global_seed_repeats_a_search():
+    def scores():
+        np.random.seed(0)  # noqa: NPY002
+        pipe = make_pipeline(Nystroem(n_components=5), SVR())
+        return KernelSearchCV(pipe, {"svr__gamma": [1, 2, 3, 4]}).fit(X, y).cv_results_["mean_test_score"]
+
+    assert_allclose(scores(), scores())

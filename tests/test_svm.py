@@ -2,6 +2,7 @@ import inspect
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -191,3 +192,28 @@ def test_overflow_is_an_error():
     X, y = friedman(50)
     with pytest.raises(ValueError, match="Scale X"):
         EpsilonSVR(kernel="poly", gamma=1.0).fit(1e100 * X, y)
+
+
+def test_a_kernel_function_gets_x_as_it_came():
+    X, y = friedman(60)
+    K, table = X @ X.T, pd.DataFrame({"size": X[:, 3], "kind": np.where(X[:, 0] > 0, "a", None)}, np.arange(60)[::-1])
+    forms = [
+        (lambda a, b: K[np.ix_(a[:, 0], b[:, 0])], np.arange(60)[:, None]),
+        (lambda a, b: np.outer(a["size"], b["size"]) + np.outer(a["kind"].isna(), b["kind"].isna()), table),
+        (lambda a, b: np.nan_to_num(a) @ np.nan_to_num(b).T, np.where(X > 1, np.nan, X)),
+        (lambda a, b: np.array([[len(u & v) for v in b] for u in a]), [set(np.flatnonzero(row > 0)) for row in X]),
+    ]
+    for kernel, rows in forms:
+        matrix = kernel(rows, rows)
+        expected = svm.SVR(kernel="precomputed", tol=1e-6).fit(matrix, y).predict(matrix)
+        assert_allclose(SVR(kernel=kernel, tol=1e-6).fit(rows, y).predict(rows), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("moved", [1, 100])
+def test_rows_far_from_the_rest_spoil_no_distances(moved):
+    y, times = np.sin(np.arange(200) / 30), np.arange(200.0)[:, None] + 1.7e9 * (np.arange(200) >= moved)[:, None]
+    K = np.exp(-0.001 * (times - times.T) ** 2)
+    expected = svm.SVR(kernel="precomputed", tol=1e-6).fit(K, y).predict(K)
+    model = SVR(gamma=0.001, tol=1e-6).fit(times, y)
+    assert_allclose(model.predict(times), expected, atol=1e-3)
+    assert_allclose(model.predict(times[-1:]), expected[-1:], atol=1e-3)

@@ -18,6 +18,7 @@ from .threads import in_pieces, thread_map
 _CHUNK = 2**18  # entries in a temporary block
 _EXP_COST = 16  # multiply-adds
 _WIDE = 100  # features
+_FAR = 1e7  # a squared distance from the origin, in widths, at which inner products lose the ninth digit
 
 
 class Gram(ABC):
@@ -262,7 +263,9 @@ def make_gram(kernel: Kernel | Callable[[Any, Any], Any], left: Any, right: Any)
     if kernel.code[0] < tiles.LAPLACIAN and (_too_sparse(left) or _too_sparse(right)):
         return SparseGram(kernel.code, kernel.embed_sparse(left), kernel.embed_sparse(right))
     points = kernel.embed(left)
-    return DenseGram(kernel.code, points, points if right is left else kernel.embed(right))
+    others = points if right is left else kernel.embed(right)
+    far = kernel.name == "rbf" and others[:, -1].min(initial=0) < -_FAR
+    return DenseGram((tiles.FAR_RBF, 1) if far else kernel.code, points, others)
 
 
 def n_rows(X: Any) -> int:
@@ -270,10 +273,10 @@ def n_rows(X: Any) -> int:
 
 
 def take_rows(X: Any, rows: Array | None) -> Any:
-    """Rows of a matrix, or items of a list such as the strings of a string kernel."""
+    """Rows of a matrix or a table, or items of a list such as the strings of a string kernel."""
     if rows is None:
         return X
-    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+    return getattr(X, "iloc", X)[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
 
 def _too_sparse(X: Any) -> bool:

@@ -59,7 +59,7 @@ class Kernel:
             return np.sqrt(2 * _LOG2_E * self.gamma)
         if self.name == "laplacian":
             return _LOG2_E * self.gamma
-        return np.sqrt(self.gamma) if self.name in ("poly", "sigmoid") else 1.0
+        return np.sqrt(self.gamma) if self.name in ("poly", "sigmoid") or np.ndim(self.gamma) else 1.0
 
     def _shift(self, squared_norms: Array) -> Any:
         if self.name == "rbf":
@@ -74,12 +74,23 @@ def choose_origin(name: str, X: Any, intercept: bool) -> Array:
     an intercept can take up the change. Only columns over 100 standard deviations from zero move, so sparse ones stay
     sparse.
     """
-    if name == "linear_spline":  # a valid kernel only on the positive half-line
-        return np.minimum(np.ravel(X.min(axis=0).toarray() if sparse.issparse(X) else X.min(axis=0)), 0.0)
     if name in ("poly", "sigmoid") or (name == "linear" and not intercept):
         return np.zeros(X.shape[1])
     mean, mean_square = moments(X)
-    return np.where(mean**2 > 0.9999 * mean_square, mean, 0.0)
+    far = mean**2 > 0.9999 * mean_square
+    if name == "linear_spline":  # a valid kernel only on the positive half-line
+        least = np.ravel(X.min(axis=0).toarray() if sparse.issparse(X) else X.min(axis=0))
+        return np.where(far | (least < 0), least, 0.0)
+    return np.where(far, mean, 0.0)
+
+
+def equalising_weights(X: Array, origin: Array) -> Any:
+    """A linear kernel's gamma that gives the columns one size, if they are so unlike that rounding would hide some."""
+    mean, mean_square = moments(X - origin)
+    varies = mean_square - mean**2 > 1e-9 * mean_square
+    if not varies.any() or mean_square.max() < 1e4 * mean_square[varies].min():
+        return 0.0
+    return 1 / np.where(mean_square > 0, mean_square, 1.0)
 
 
 def moments(X: Any) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from .gram import Gram
 from .jit import Array
-from .pool import MIN_NOISE, Posterior, posterior
+from .pool import MIN_NOISE, Posterior, noise_precision, posterior
 from .threads import thread_map
 
 _HEIGHT = 1024  # rows in a block
@@ -95,6 +95,7 @@ class Likelihood(ABC):
     # these factors, and later ones prune.
     boldness: tuple[float, ...]
     learns_noise = False
+    repeats = 1.0  # how many times a row counts, on average, without saying anything new about the noise
 
     def __init__(self, y: Array, weights: Array) -> None:
         self.y, self.weights = y, weights
@@ -124,9 +125,9 @@ class Gaussian(Likelihood):
     intercept_alpha = 1e-8
     boldness = 200, 200, 200
 
-    def __init__(self, y: Array, weights: Array, noise: float | None = None) -> None:
+    def __init__(self, y: Array, weights: Array, noise: float | None = None, repeats: float = 1.0) -> None:
         super().__init__(y, weights)
-        self.noise, self.learns_noise = noise, noise is None
+        self.noise, self.learns_noise, self.repeats = noise, noise is None, repeats
 
     def loss(self, design: Design, mean: Array) -> float:
         return self.weights[design.rows] @ (self.y[design.rows] - design.predict(mean)) ** 2
@@ -138,7 +139,8 @@ class Gaussian(Likelihood):
         current = posterior(normal[:-1], normal[-1], alpha)
         residual = y - design.predict(current.mean)
         energy, n = weights @ residual**2 + alpha @ current.mean**2, weights.sum()
-        beta = 1 / max(energy / n if self.noise is None else self.noise, MIN_NOISE)
+        crowding = len(design.columns) * self.repeats / n
+        beta = noise_precision(energy, n, crowding) if self.noise is None else 1 / max(self.noise, MIN_NOISE)
         evidence = current.log_occam + 0.5 * (n * math.log(beta / (2 * math.pi)) - beta * energy)
         return Quadratic(weights, weights * y, normal, current, weights * residual, beta, evidence)
 

@@ -5,12 +5,15 @@ import math
 import mmap
 import weakref
 from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
 from .jit import Array
 
 _KEPT_BYTES = 2**27
+_CGROUP = Path("/sys/fs/cgroup")
 _spare: defaultdict[int, list[mmap.mmap]] = defaultdict(list)  # by size
 
 
@@ -49,10 +52,19 @@ def require(size: float, job: str, advice: str) -> None:
         return
     import psutil
 
-    free, process = psutil.virtual_memory().available, psutil.Process()
+    free, process = min(psutil.virtual_memory().available, _container_room()), psutil.Process()
     if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         free = min(free, limit - process.memory_info().vms)
     if size > free:
         raise MemoryError(
             f"{job} would need {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free. {advice}"
         )
+
+
+def _container_room() -> float:
+    """A container's limit, less what it holds besides files. psutil sees only the host."""
+    for limit, held in (("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")):  # versions 2 and 1
+        with suppress(OSError, ValueError, KeyError):  # no such file, or a limit of "max"
+            usage = dict(map(str.split, (_CGROUP / limit).with_name("memory.stat").read_text().splitlines()))
+            return int((_CGROUP / limit).read_text()) - int(usage[held])
+    return math.inf

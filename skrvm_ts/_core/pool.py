@@ -12,8 +12,8 @@ Every move is a rank-one update of one symmetric matrix T, which is G with the a
     inactive                S             Q
     y                                     the energy, y' inv(C) y
 
-Only the active rows, the diagonal and the last row are kept. When the noise is learned, beta = n / energy after every
-move, at no cost.
+Only the active rows, the diagonal and the last row are kept. When the noise is learned, beta follows from the energy
+after every move, at no cost.
 """
 
 import math
@@ -35,8 +35,10 @@ class Rules(NamedTuple):
     stay: float | Array  # and to stay
     min_gain: float  # in log evidence
     n_learn: float  # the number of rows if the noise is learned, else 0
-    beta: float  # the noise precision, or its least value if it is learned
+    beta: float  # the noise precision, unless it is learned
+    n_distinct: float = math.inf  # of those rows
     novelty: float = _MIN_NOVELTY
+    most_active: float = math.inf
 
 
 class Posterior(NamedTuple):
@@ -95,6 +97,15 @@ def improve(G: Array, current: Posterior, alpha: Array, n_fixed: int, rules: Rul
 
 
 @compiled
+def noise_precision(energy: float, n: float, crowding: float) -> float:
+    """The evidence peaks at n / energy, but pays nothing for having chosen its functions among many.
+
+    With one for each distinct row, a `crowding` of 1, it would fit the noise and see none. So beta falls on the way.
+    """
+    return 1 / max(energy / n * (1 + (2 * crowding) ** 4), MIN_NOISE)
+
+
+@compiled
 def _best_move(
     G: Array,
     diagonal: Array,
@@ -139,14 +150,20 @@ def _move(
     bars: Array,
     min_gain: float,
     n_learn: float,
-    least_beta: float,
+    known_beta: float,
+    n_distinct: float,
     novelty: float,
+    most_active: float,
 ) -> None:
     size = len(G)
     t = rows[size - 1]  # spare
+    n_active = -n_fixed
+    for j in range(size - 1):
+        n_active += alpha[j] < np.inf
     for _ in range(min(50 * size, 100 + 2 * 10**9 // size**2)):  # back in Python soon enough for Ctrl-C
-        beta = max(least_beta, n_learn / max(last[-1], MIN_NOISE * n_learn)) if n_learn else least_beta
-        j, new = _best_move(G, diagonal, last, alpha, n_fixed, bars, min_gain, beta, novelty)
+        beta = noise_precision(last[-1], n_learn, n_active / n_distinct) if n_learn else known_beta
+        needed = novelty if n_active < most_active else np.inf
+        j, new = _best_move(G, diagonal, last, alpha, n_fixed, bars, min_gain, beta, needed)
         if j < 0:
             return
         old = alpha[j]
@@ -177,6 +194,7 @@ def _move(
             last[k] += weight * t[k]
 
         alpha[j] = new
+        n_active += int(old == np.inf) - int(new == np.inf)
         if old == np.inf or new == np.inf:  # the function changes sides, and its row and column change meaning
             for k in range(size):
                 rows[j, k] = abs(kappa) * t[k]

@@ -26,6 +26,7 @@ from .smo_steps import COEF, DOWN, LOWER, RESIDUAL, UP, UPPER
 from .threads import check_cancelled
 
 _HARD = 1e10  # with no bound, a coefficient that reaches this many times y / K means that there is no solution
+_MOST_GROWTH = 1e5  # of C over warm starts, each of which scales up the residual's rounding too
 LARGEST_SHARED = 2500  # rows, up to which it pays to hold the whole of K for several problems
 _SMALL = 512  # a problem up to this size is one block
 _QUICK_BLOCK = 1500  # a block up to this size stays in the processor's cache
@@ -54,6 +55,7 @@ class Solution(NamedTuple):
     free: Array
     residual: Array
     C: float
+    least_C: float  # since the residual was last exact
     n_iter: int
     gap: float
     unbounded: bool
@@ -63,7 +65,9 @@ def solve(gram: Gram, problem: Problem, limits: Limits, start: Solution | None =
     """Solve, starting from the solution for another C or epsilon if there is one."""
     n, hard = len(problem.y), math.isinf(problem.C)
     C = _hard_bound(gram, problem.y) if hard else problem.C
-    state = _initial_state(problem, C, None if hard else start)
+    if hard or (start and _MOST_GROWTH * start.least_C < C):
+        start = None
+    state, least_C = _initial_state(problem, C, start), min(C, start.least_C) if start else C
     budget = limits.max_iter if limits.max_iter >= 0 else 5000 * (n + 1000)
     working = _WorkingSet(gram, limits.cache_bytes)
     moved, change = np.empty(n, dtype=int), np.empty((1, n))
@@ -90,7 +94,7 @@ def solve(gram: Gram, problem: Problem, limits: Limits, start: Solution | None =
 
     coef, gap = state[COEF], max(survey.gap, rounding)
     free = (coef != 0) & (state[LOWER] < coef) & (coef < state[UPPER])
-    return Solution(coef, survey.intercept, free, state[RESIDUAL], C, n_iter, gap, unbounded)
+    return Solution(coef, survey.intercept, free, state[RESIDUAL], C, least_C, n_iter, gap, unbounded)
 
 
 class _WorkingSet:

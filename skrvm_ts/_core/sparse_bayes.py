@@ -5,6 +5,7 @@ A round sweeps a few hundred candidate basis functions in one product, pools the
 With many rows the first rounds use a sample of them, which grows fourfold until it is all.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ MOST_ACTIVE = 3000  # a round's time grows with the cube
 _CANDIDATES = 384
 _PATIENCE = 4  # rounds over which the evidence must grow
 _FIRST_STAGE = 6000  # rows
-_ENTER = 1.6  # at 1, a function enters for no gain to speak of, and near-duplicates share one weight
+_MARGIN = 0.6  # over the bar to stay: without it a function enters for no gain, and near-duplicates share one weight
 _BOLD_NOVELTY = 1e-6  # bold rounds keep clear of where rounding would decide between two functions
+_BOLD_SHARE = 0.3  # of the rows: a model that has fitted the noise is pruned to nothing, or not at all
 _NO_INTERCEPT = 1e100  # a prior precision that holds a weight at zero
 
 
@@ -74,7 +76,14 @@ def _climb(design: Design, model: Model, likelihood: Likelihood, search: Search,
     turn = -(-n_eligible // _CANDIDATES)  # rounds in which all have a turn
     patience = max(2, min(turn, _PATIENCE) if search.centred else turn)
     bold = () if len(model.active) else likelihood.boldness
-    best, history = model, [model.fit.log_evidence]
+    # Among many columns for the rows, some fit by chance. The bar rises to keep them out, and each pays what that asks.
+    crowd = 0 if search.centred else 8 * n_eligible / likelihood.weights[design.rows].sum()
+    bar = 1 + 2 * math.log(max(crowd, 1))
+
+    def worth(model: Model) -> float:
+        return model.fit.log_evidence - len(model.active) * (bar - 1 - math.log(bar)) / 2
+
+    best, history = model, [worth(model)]
     for n_iter in range(1, search.max_iter + 1):
         credit += 1
         if search.centred:
@@ -87,11 +96,11 @@ def _climb(design: Design, model: Model, likelihood: Likelihood, search: Search,
         credit[candidates] = 0
         boldness = bold[n_iter - 1] if n_iter <= len(bold) else 1
         try:
-            design, model = _round(design, model, likelihood, candidates, boldness)
+            design, model = _round(design, model, likelihood, candidates, boldness, bar)
         except np.linalg.LinAlgError:  # the moves went past what floating point can tell apart
             design, model = Design(design.gram, design.rows, best.active), best
-        best = model if model.fit.log_evidence > best.fit.log_evidence else best
-        history.append(best.fit.log_evidence)
+        best = max(best, model, key=worth)
+        history.append(worth(best))
         if len(best.active) >= MOST_ACTIVE:
             return Result(best, history, n_iter, False)
         least_gain = search.tol * likelihood.unit(design, best.fit)
@@ -101,13 +110,14 @@ def _climb(design: Design, model: Model, likelihood: Likelihood, search: Search,
 
 
 def _round(
-    design: Design, model: Model, likelihood: Likelihood, candidates: Array, boldness: float
+    design: Design, model: Model, likelihood: Likelihood, candidates: Array, boldness: float, bar: float
 ) -> tuple[Design, Model]:
     fit, m = model.fit, len(model.alpha)
+    n = likelihood.weights[design.rows].sum()
+    rules = Rules(bar + _MARGIN, bar, 0.02, n * likelihood.learns_noise, fit.beta, n / likelihood.repeats)
     if boldness > 1:
-        rules = Rules(_ENTER, 1.0, 0.02, 0, boldness * fit.beta, _BOLD_NOVELTY)
-    else:
-        rules = Rules(_ENTER, 1.0, 0.02, *((fit.precision.sum(), 0) if likelihood.learns_noise else (0, fit.beta)))
+        most = _BOLD_SHARE * rules.n_distinct
+        rules = rules._replace(n_learn=0, beta=boldness * fit.beta, novelty=_BOLD_NOVELTY, most_active=most)
     products = design.against(candidates, fit.precision, fit.pull)
     if not products[-1].max(initial=0) < 1e250:
         raise ValueError("The kernel's values are too large to square. Scale X, as with StandardScaler.")

@@ -6,11 +6,12 @@ Work is split so that the answer does not depend on the number of threads, and i
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
+import joblib
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -43,6 +44,12 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@cache
+def cores() -> int:
+    """Those that this process may use: a container's quota counts."""
+    return joblib.cpu_count()
+
+
 def thread_limit() -> int:
     """The threads that BLAS or OpenMP may use, whichever is fewer: this is how joblib and threadpoolctl set limits."""
     if (outside := _shared.limit_outside) is not None:
@@ -50,7 +57,7 @@ def thread_limit() -> int:
     limits: dict[str, int] = {}
     for library in _controller().lib_controllers:  # some other package's serial build sets no limit
         limits[library.user_api] = max(limits.get(library.user_api, 1), library.num_threads or 1)
-    return min([*limits.values(), os.cpu_count() or 1])
+    return min([*limits.values(), cores()])
 
 
 @contextmanager
@@ -101,7 +108,9 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item], limit:
         finally:
             _shared.job.failed = None
 
-    futures = [_shared.pool.submit(work) for _ in range(helpers)]
+    futures: list[Future[None]] = []
+    with suppress(RuntimeError):  # no thread can start, as once the main one has ended
+        futures.extend(_shared.pool.submit(work) for _ in range(helpers))
     work()
     try:
         for future in futures:

@@ -11,7 +11,7 @@ import math
 from .jit import Array, compiled, inlined
 from .simd import WIDTH, Vector, exp2, larger, load, smaller, splat, store
 
-RBF, POWER, TANH, LAPLACIAN, SPLINE = range(5)
+RBF, POWER, TANH, LAPLACIAN, FAR_RBF, SPLINE = range(6)
 HEIGHT = 96
 
 
@@ -48,13 +48,15 @@ def _inner_products(points: Array, rows: Array, top: int, height: int, panels: A
 
 @inlined
 def _by_feature(kind: int, points: Array, row: int, panels: Array, p: int) -> Vector:
-    """The kernels that are not functions of an inner product."""
+    """The kernels that are not functions of an inner product, and the Gaussian where that would round too much."""
     d = points.shape[1] - 1
-    value = splat(0.0 if kind == LAPLACIAN else 1.0)
+    value = splat(1.0 if kind == SPLINE else 0.0)
     for k in range(d):
         a, b = points[row, k], load(panels, (p * (d + 1) + k) * WIDTH)
         if kind == LAPLACIAN:
             value += smaller(b - a, a - b)
+        elif kind == FAR_RBF:
+            value -= (b - a) * (b - a) * 0.5
         else:
             low = larger(smaller(b, a), 0.0)
             value *= 1.0 + a * b + low * (a * b - low * (0.5 * (a + b) - low * (1 / 3)))
@@ -64,7 +66,7 @@ def _by_feature(kind: int, points: Array, row: int, panels: Array, p: int) -> Ve
 @compiled
 def finish(kind: int, degree: int, values: Array, size: int) -> None:
     """Apply g to the first `size` values, a multiple of WIDTH."""
-    if kind in (RBF, LAPLACIAN):
+    if kind in (RBF, LAPLACIAN, FAR_RBF):
         for at in range(0, size, WIDTH):
             store(values, at, exp2(load(values, at)))
     elif kind == POWER and degree != 1:

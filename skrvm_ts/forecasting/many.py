@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import delayed, effective_n_jobs
 from sklearn.base import clone
 from tqdm import tqdm
 
 from .._grid import find_timeline, future_index
+from .._jobs import run_jobs
 from .._timeline import as_times, check_horizon
 from .decomposition import DecompositionForecaster
 
@@ -60,9 +61,7 @@ def forecast_many(table: Any, horizon: int, forecaster: Any = None, n_jobs: int 
     forecasts: dict[Any, Any] = {}
     errors: dict[Any, Any] = {}
     with tqdm(total=count, desc="Forecasting", unit=" series", delay=1, leave=False) as bar:
-        for results in Parallel(n_jobs, return_as="generator")(
-            delayed(_forecast)(forecaster, horizon, b) for b in batches
-        ):
+        for results in run_jobs((delayed(_forecast)(forecaster, horizon, batch) for batch in batches), n_jobs):
             for name, result in results:
                 (errors if isinstance(result, str) else forecasts)[name] = result
             bar.update(len(results))

@@ -14,7 +14,7 @@ from .._core.gram import DenseGram, Gram, MatrixGram, make_gram, n_rows, take_ro
 from .._core.jit import Array
 from .._core.kernels import KINDS, Kernel, choose_origin
 from .._core.threads import serial_blas
-from ._inputs import in_range, is_clean, is_text, read_weights
+from ._inputs import as_rows, in_range, is_clean, read_weights
 
 KERNEL = one_of(*KINDS, "precomputed") | Rule(callable, "a function of two matrices")
 _BATCH = 2**22  # values held at once while predicting
@@ -61,8 +61,9 @@ class KernelMachine(Estimator):
             check_consistent_length(X, y)
         if self._precomputed and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
-        for name, values, least in (("X", X.data if sparse.issparse(X) else X, 1e-60), ("y", y, 1 / LARGEST)):
-            if isinstance(values, np.ndarray) and 0 < max(values.max(initial=0), -values.min(initial=0)) < least:
+        entries = np.zeros(1) if callable(self.kernel) else X.data if sparse.issparse(X) else X
+        for name, values, least in (("X", entries, 1e-60), ("y", y, 1 / LARGEST)):
+            if 0 < max(values.max(initial=0), -values.min(initial=0)) < least:
                 raise ValueError(f"All of {name} is within {least:.0e} of zero, too small to square. Scale it.")
         with serial_blas():
             self._fit(X, y, read_weights(sample_weight, len(y)), shared)
@@ -89,11 +90,15 @@ class KernelMachine(Estimator):
     def _built_in(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel in KINDS
 
+    @property
+    def _linear(self) -> bool:
+        return self._built_in and self.kernel == "linear"
+
     def _read(self, X: Any, reset: bool = False) -> Any:
         if not reset:
             self._check_fitted()
-        if callable(self.kernel) and is_text(X):
-            return list(X)
+        if callable(self.kernel):
+            return self._read_for_function(X, reset)
         clean = is_clean(X, 2)
         if clean and not reset and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
             return X
@@ -103,6 +108,13 @@ class KernelMachine(Estimator):
         if not clean and not in_range(X.data if sparse.issparse(X) else X):
             raise ValueError(f"X has values beyond {LARGEST:.0e}, where a kernel is not finite. Scale X first.")
         return X
+
+    def _read_for_function(self, X: Any, reset: bool) -> Any:
+        """A user's kernel may compare anything, so it gets X as it came, and both its arguments in one kind."""
+        X = as_rows(X)
+        if len(getattr(X, "shape", ())) == 2:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return np.asarray(X) if not reset and hasattr(X, "iloc") and isinstance(self._vectors, np.ndarray) else X
 
     def _read_target(self, y: Any) -> Array:
         """A regressor's targets, as columns."""
@@ -179,11 +191,11 @@ class KernelMachine(Estimator):
 
     def _normal(self, coef: Array, span: slice = slice(None)) -> Array:
         """A linear kernel's weights for the features."""
-        if not (self._built_in and self.kernel == "linear"):
+        if not self._linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         if sparse.issparse(self._vectors):
             return coef @ self._vectors[span] - coef.sum(axis=1, keepdims=True) * self._origin
-        return coef @ (self._vectors[span] - self._origin)
+        return coef @ (self._vectors[span] - self._origin) * (self._gamma if np.ndim(self._gamma) else 1)
 
 
 class KernelRegressorMixin(RegressorMixin):

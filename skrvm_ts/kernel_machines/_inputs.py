@@ -1,5 +1,6 @@
 """Checking what a kernel machine is given: values, labels and weights."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from .._base import LARGEST, Rule, one_of
+from .._core.gram import n_rows
 from .._core.jit import Array
 
 _MOST_CLASSES = 2000
@@ -27,24 +29,23 @@ def read_labels(y: Any) -> tuple[Array, Array]:
     return classes, labels
 
 
-def weigh_classes(class_weight: Any, classes: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
-    """Each class's weight, and each row's weight times that of its class."""
-    totals = np.bincount(labels, np.maximum(weights, 0), len(classes))
+def weigh_classes(class_weight: Any, classes: Array, labels: Array, counts: Array) -> Array:
+    """Each class's weight. "balanced" takes each row `counts` times."""
+    sizes = np.bincount(labels, counts, len(classes))
     if class_weight is None:
         by_class = np.ones(len(classes))
     elif isinstance(class_weight, str):
-        counts = np.bincount(labels[weights > 0], minlength=len(classes))
-        by_class = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        by_class = sizes.sum() / (np.count_nonzero(sizes) * np.where(sizes > 0, sizes, 1))
     else:
         from sklearn.utils.class_weight import compute_class_weight
 
         by_class = compute_class_weight(class_weight, classes=classes, y=classes[labels])
-    if (n_classes := np.count_nonzero(totals * by_class > 0)) < 2:
+    if (n_classes := np.count_nonzero(sizes * by_class > 0)) < 2:
         raise ValueError(
             f"The number of classes has to be greater than one; got {n_classes} class. Give rows of at least two "
             "classes, with sample_weight and class_weight above zero."
         )
-    return by_class, weights * by_class[labels]
+    return by_class
 
 
 CLASS_WEIGHT = one_of(None, "balanced") | Rule(lambda value: isinstance(value, dict), "a dict")
@@ -63,9 +64,26 @@ def read_weights(sample_weight: Any, n: int) -> Array:
     return weights
 
 
-def is_text(X: Any) -> bool:
-    """Whether X is a column of strings, as a string kernel takes."""
-    return (isinstance(X, list) or np.ndim(X) == 1) and isinstance(next(iter(X), None), str)
+def read_counts(weights: Array, most: float = np.inf) -> Array:
+    """Whole weights count rows, up to a mean of `most`. Any others are relative, so their mean becomes 1."""
+    if (weights < 0).any():
+        raise ValueError("Negative values in sample_weight. Give a row weight 0 to leave it out.")
+    mean = weights[weights > 0].mean()
+    return weights if mean <= most and not (weights % 1).any() else weights / mean
+
+
+def as_rows(X: Any) -> Any:
+    """Something whose rows can be picked. Nested lists of numbers become an array; lists of anything else stay."""
+    if hasattr(X, "tocsr"):
+        X = X.tocsr()
+    elif not isinstance(X, np.ndarray) and not hasattr(X, "iloc"):
+        with suppress(ValueError):  # rows of unequal length
+            if (array := np.asarray(X)).ndim > 1 and array.dtype.kind in "biuf":
+                return array
+        X = list(X)
+    if n_rows(X) == 0:
+        raise ValueError("X has no rows. Give at least one.")
+    return X
 
 
 def is_clean(values: Any, ndim: int) -> bool:

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._base import FLAG, NON_NEGATIVE, one_of, whole
 from .._core.gram import Gram, MatrixGram
 from .._core.jit import Array
-from .._core.kernels import choose_origin
+from .._core.kernels import choose_origin, equalising_weights
 from .._core.likelihoods import Likelihood
 from .._core.memory import require
 from .._core.sparse_bayes import MOST_ACTIVE, Model, Search, learn
@@ -57,12 +57,6 @@ class RelevanceMachine(KernelMachine):
         coef[:, self._indices] = self._dual_coef
         return coef
 
-    def _counts(self, weights: Array) -> Array:
-        """Weights count rows. Shares that add up to less than the rows would hide the data, so they are scaled up."""
-        if (weights < 0).any():
-            raise ValueError("Negative values in sample_weight or class_weight. Give a row weight 0 to leave it out.")
-        return weights / min(weights[weights > 0].mean(), 1.0)
-
     def _learn(self, X: Any, counts: Array, likelihoods: Sequence[Likelihood]) -> list[Model]:
         search = Search(self.tol, self.max_iter, self.fit_intercept, centred=self.kernel is not None)
         self._choose_kernel(X, counts, self.fit_intercept)
@@ -82,6 +76,8 @@ class RelevanceMachine(KernelMachine):
         return [result.model for result in results]
 
     def _learn_widths(self, X: Any, likelihoods: Sequence[Likelihood], search: Search) -> None:
+        if self._linear and not sparse.issparse(X):  # the sizes of sparse columns say how rare they are
+            self._gamma = equalising_weights(X[likelihoods[0].weights > 0], self._origin)
         if self.gamma not in ("evidence", "ard") or not self._built_in or self.kernel in ("linear", "linear_spline"):
             return
         from .._core.widths import feature_widths, one_width
@@ -116,7 +112,7 @@ class RelevanceMachine(KernelMachine):
             alphas.append(alpha[order[0 if self.fit_intercept else 1 :]] * fit.beta / scale**2)
         self.alpha_ = self._one_or_list(alphas)
         self.dual_coef_ = self._shaped(self._dual_coef)
-        linear = self.kernel is None or (self._built_in and self.kernel == "linear")
+        linear = self.kernel is None or self._linear
         self.intercept_ = self._shaped(self._intercept - self._normals() @ self._origin if linear else self._intercept)
 
     def _values(self, X: Any) -> Array:

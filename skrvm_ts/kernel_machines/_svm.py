@@ -1,6 +1,5 @@
 """What the support vector machines share: solving their problems, and scikit-learn's fitted attributes."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from .._base import FLAG, POSITIVE, Rule, whole
 from .._core import smo
 from .._core.gram import CachedGram, Gram, n_rows
 from .._core.jit import Array
-from .._core.threads import thread_map
+from .._core.threads import cores, thread_map
 from ._base import KernelMachine
 
 
@@ -61,7 +60,7 @@ class SupportVectorMachine(KernelMachine):
         self._gamma, self._origin = shared["kernel"]
         whole_gram: Gram = shared["gram"]
         same_rows = all(task.rows is tasks[0].rows for task in tasks)
-        cache_bytes = self.cache_size * 2**20 / (1 if same_rows else min(len(tasks), os.cpu_count() or 1))
+        cache_bytes = self.cache_size * 2**20 / (1 if same_rows else min(len(tasks), cores()))
 
         def gram_of(rows: Array, reused: bool = False) -> Gram:
             gram = whole_gram if len(rows) == len(weights) else whole_gram.take(rows, rows)
@@ -90,7 +89,7 @@ class SupportVectorMachine(KernelMachine):
 
     def _report(self, solutions: Sequence[smo.Solution]) -> None:
         if any(solution.unbounded for solution in solutions):
-            raise ValueError(f"C=inf asks for a hard margin, but {self._infeasible}. Use a finite C.")
+            raise ValueError(f"C=inf asks for a hard margin, but {self._infeasible}. Use a finite C, or scale X.")
         gap, n_iter = max(solution.gap for solution in solutions), max(solution.n_iter for solution in solutions)
         if not all(np.isfinite(solution.residual).all() for solution in solutions):
             raise ValueError("The kernel's values are not finite: X has large values. Scale X, as with StandardScaler.")
@@ -113,5 +112,4 @@ class SupportVectorMachine(KernelMachine):
         self.shape_fit_ = getattr(X, "shape", (n_rows(X),))
         self._dual_coef, self._intercept = dual_coef, intercept
         self.dual_coef_ = sparse.csr_matrix(dual_coef) if sparse.issparse(self.support_vectors_) else dual_coef
-        linear = self._built_in and self.kernel == "linear"
-        self.intercept_ = intercept - self._normals() @ self._origin if linear else intercept
+        self.intercept_ = intercept - self._normals() @ self._origin if self._linear else intercept

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from .._base import public
 from .._core.jit import Array
 from .._core.likelihoods import Bernoulli
-from ._inputs import CLASS_WEIGHT, read_labels, weigh_classes
+from ._inputs import CLASS_WEIGHT, read_counts, read_labels, weigh_classes
 from ._rvm import RelevanceMachine
 
 _IMPOSSIBLE = -700.0  # the log odds of a class with no weight
@@ -79,8 +79,12 @@ class RVC(ClassifierMixin, RelevanceMachine):
         return labels
 
     def _fit(self, X: Any, y: Array, weights: Array, shared: dict[Any, Any]) -> None:
-        self.class_weight_, weights = weigh_classes(self.class_weight, self.classes_, y, weights)
-        counts = self._counts(weights)
+        counts = read_counts(weights)
+        self.class_weight_ = weigh_classes(self.class_weight, self.classes_, y, counts)
+        if (self.class_weight_ < 0).any():
+            raise ValueError("Negative values in class_weight. Give a class weight 0 to leave it out.")
+        counts = counts * self.class_weight_[y]
+        counts /= min(counts[counts > 0].mean(), 1.0)  # shares that add up to less than the rows would hide the data
         self._absent = np.bincount(y, counts) == 0
         labels = [1] if len(self.classes_) == 2 else range(len(self.classes_))
         models = self._learn(X, counts, [Bernoulli((y == label).astype(float), counts) for label in labels])

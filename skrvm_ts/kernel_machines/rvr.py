@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._base import POSITIVE, one_of, public
 from .._core.gram import make_gram, take_rows
@@ -10,7 +11,11 @@ from .._core.jit import Array
 from .._core.likelihoods import Gaussian
 from .._core.novelty import MOST_ANCHORS, Novelty
 from ._base import KernelRegressorMixin
+from ._inputs import read_counts
 from ._rvm import RelevanceMachine
+
+_MOST_REPEATS = 4  # a larger mean weight is a size, such as a population, and as a count would leave no noise to see
+_OPTIMISM = 2.0  # the log of held-out error over learned noise, for each vector a row
 
 
 @public
@@ -91,7 +96,7 @@ class RVR(KernelRegressorMixin, RelevanceMachine):
         return by_target[0] if len(by_target) == 1 else by_target
 
     def _fit(self, X: Any, y: Array, weights: Array, shared: dict[Any, Any]) -> None:
-        counts = self._counts(weights)
+        counts = read_counts(weights, _MOST_REPEATS)
         shares, rows = counts / counts.sum(), np.flatnonzero(counts)
         shifts = y[rows[0]] + shares @ (y - y[rows[0]]) if self.fit_intercept else np.zeros(y.shape[1])
         centred = (y - shifts) * (counts > 0)[:, None]
@@ -99,14 +104,16 @@ class RVR(KernelRegressorMixin, RelevanceMachine):
         sizes[sizes == 0] = 1.0
         self._spread = sizes * np.sqrt(shares @ (centred / sizes) ** 2)
         scales = np.where(self._spread > 0, self._spread, 1.0)
-        likelihoods = [
-            Gaussian(column / scale, counts, None if self.noise_std is None else (self.noise_std / scale) ** 2)
-            for column, scale in zip(centred.T, scales)
-        ]
+        noises = [None if self.noise_std is None else (self.noise_std / scale) ** 2 for scale in scales]
+        repeats = _repeats(X, y, counts)
+        likelihoods = [Gaussian(column, counts, noise, repeats) for column, noise in zip((centred / scales).T, noises)]
         models = self._learn(X, counts, likelihoods)
 
-        self._noise = scales / np.sqrt([model.fit.beta for model in models])
-        self.noise_std_ = self._shaped(self._noise)
+        noise = scales / np.sqrt([model.fit.beta for model in models])
+        self.noise_std_ = self._shaped(noise)
+        # The vectors were chosen to suit these rows, so new rows are missed by more.
+        chosen = np.array([len(model.active) for model in models]) * repeats / counts.sum()
+        self._noise = noise * np.exp(_OPTIMISM * chosen) if self.noise_std is None else noise
         self.log_evidence_ = self._shaped([model.fit.log_evidence for model in models] - counts.sum() * np.log(scales))
         self._store(X, models, scales, shifts)
         self._keep_anchors(X, rows)
@@ -140,3 +147,15 @@ class RVR(KernelRegressorMixin, RelevanceMachine):
             return self._anchors if X is None else X[:, self._anchor_indices]
         gram = make_gram(self._function(), self._anchors if X is None else X, self._anchors)
         return gram.block(np.arange(gram.shape[0]))
+
+
+def _repeats(X: Any, y: Array, counts: Array) -> float:
+    """The rows counted for each that says something about the noise, as a mere copy does not."""
+    used = counts > 0
+    numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype == float)
+    keys = (X @ np.cos(np.arange(X.shape[1])))[used] if numeric else np.flatnonzero(used)
+    order = np.argsort(keys)
+    keys, y, counts = keys[order], y[used][order], counts[used][order]
+    starts = np.flatnonzero(np.append(True, np.diff(keys) > 1e-13 * np.abs(keys[1:])))
+    varied = (np.maximum.reduceat(y, starts) > np.minimum.reduceat(y, starts)).any(axis=1)
+    return max(counts.sum() / np.where(varied, np.add.reduceat(counts, starts), 1).sum(), 1.0)

@@ -2,29 +2,26 @@
 
 import time
 import warnings
-from collections import defaultdict
-from collections.abc import Sequence
-from copy import copy
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
-from sklearn import config_context, get_config
+from joblib import delayed, effective_n_jobs
+from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import indexable
 from tqdm import tqdm
 
 from .._base import Estimator, Rule, one_of, public
 from .._core.threads import serial_blas, thread_map
+from .._jobs import run_jobs
 from ._base import KernelMachine
+from ._paths import Data, ScoringError, find_paths, follow, machine_of, prefix_of
 from ._results import Trial, tabulate
-
-_PATH = ("epsilon", "C")  # candidates that differ only in these share a kernel, and each starts from the last
 
 
 @public
@@ -52,8 +49,8 @@ class KernelSearchCV(Estimator, GridSearchCV):
         self._start_fit()
         candidates = list(ParameterGrid(self.param_grid))
         models = [clone(self.estimator).set_params(**clone(candidate, safe=False)) for candidate in candidates]
-        weight_name = _prefix(self.estimator) + "sample_weight"
-        ours = models and all(isinstance(_machine(model), KernelMachine) for model in models)
+        weight_name = prefix_of(self.estimator) + "sample_weight"
+        ours = models and all(isinstance(machine_of(model), KernelMachine) for model in models)
         if not ours or y is None or params.keys() - {"groups", weight_name} or get_config()["enable_metadata_routing"]:
             return super().fit(X, y, **params)
 
@@ -63,12 +60,17 @@ class KernelSearchCV(Estimator, GridSearchCV):
         if not folds:
             raise ValueError("No fits were performed: cv gave no folds.")
         scorer = check_scoring(self.estimator, self.scoring)
-        trials = self._try_all(candidates, models, folds, _Data(X, y, params.get(weight_name), scorer))
+        try:
+            trials = self._try_all(candidates, models, folds, Data(X, y, params.get(weight_name), scorer))
+        except ScoringError:  # scikit-learn knows which metrics to keep, and which of them take weights
+            return super().fit(X, y, groups=groups, **params)
         self._report_failures([trial.error for by_fold in trials for trial in by_fold])
 
         self.n_splits_ = len(folds)
         self.cv_results_, metrics = tabulate(candidates, trials, self.return_train_score, self.error_score)
         self.multimetric_ = metrics != ["score"] or isinstance(self.scoring, dict)
+        if not all(np.isfinite(self.cv_results_[f"mean_test_{metric}"]).all() for metric in metrics):
+            warnings.warn("One or more of the test scores are non-finite; see cv_results_.", stacklevel=2)
         self._set_scorer()
         self._choose(metrics)
         if self.refit:
@@ -96,9 +98,9 @@ class KernelSearchCV(Estimator, GridSearchCV):
             self._set_scorer()
 
     @serial_blas()
-    def _try_all(self, candidates: list[Any], models: list[Any], folds: list[Any], data: "_Data") -> list[list[Trial]]:
+    def _try_all(self, candidates: list[Any], models: list[Any], folds: list[Any], data: Data) -> list[list[Trial]]:
         """The trials, by candidate and then by fold."""
-        paths = _paths(candidates, models)
+        paths = find_paths(candidates, models)
         jobs = [(path, fold) for path in paths for fold in range(len(folds))]
         settings = data, self.return_train_score, self.error_score == "raise", get_config()
         calls = [([models[k] for k in path], folds[fold], *settings) for path, fold in jobs]
@@ -109,13 +111,11 @@ class KernelSearchCV(Estimator, GridSearchCV):
                 return result
 
             if effective_n_jobs(self.n_jobs) > 1:
-                parallel = Parallel(
-                    self.n_jobs, prefer="threads", pre_dispatch=self.pre_dispatch, return_as="generator"
-                )
-                results = [counted(result) for result in parallel(delayed(_follow)(*call) for call in calls)]
+                options = {"prefer": "threads", "pre_dispatch": self.pre_dispatch}
+                results = list(map(counted, run_jobs((delayed(follow)(*c) for c in calls), self.n_jobs, **options)))
             else:
-                serial = self.n_jobs == 1 or any(callable(_machine(model).kernel) for model in models)
-                results = thread_map(lambda call: counted(_follow(*call)), calls, 1 if serial else None)
+                serial = self.n_jobs == 1 or not all(map(_suits_threads, models))
+                results = thread_map(lambda call: counted(follow(*call)), calls, 1 if serial else None)
         trials: list[list[Trial]] = [[] for _ in candidates]
         for (path, _), result in zip(jobs, results):
             for k, trial in zip(path, result):
@@ -145,70 +145,8 @@ class KernelSearchCV(Estimator, GridSearchCV):
         self.best_params_ = self.cv_results_["params"][self.best_index_]
 
 
-class _Data(NamedTuple):
-    X: Any
-    y: Any
-    weights: Any
-    scorer: Any
-
-
-def _machine(model: Any) -> Any:
-    return model.steps[-1][1] if isinstance(model, Pipeline) else model
-
-
-def _prefix(model: Any) -> str:
-    return model.steps[-1][0] + "__" if isinstance(model, Pipeline) else ""
-
-
-def _paths(candidates: Sequence[dict[str, Any]], models: Sequence[Any]) -> list[list[int]]:
-    """Group the candidates that differ only along the path, each group in the order to follow."""
-    groups = defaultdict(list)
-    for k, (candidate, model) in enumerate(zip(candidates, models)):
-        along = {_prefix(model) + name for name in _PATH}
-        others = ((name, value) for name, value in candidate.items() if name not in along)
-        groups[tuple((name, value if np.isscalar(value) else id(value)) for name, value in others)].append(k)
-
-    def place(k: int) -> list[float]:
-        values = (getattr(_machine(models[k]), name, 0) for name in _PATH)
-        return [float(value) if isinstance(value, Real) else 0.0 for value in values]
-
-    return [sorted(group, key=place) for group in groups.values()]
-
-
-def _follow(
-    models: Sequence[Any], fold: tuple[Any, Any], data: _Data, score_train: bool, strict: bool, config: dict[str, Any]
-) -> list[Trial]:
-    """Fit and score one path on one fold."""
-    X_train, X_test = (_safe_indexing(data.X, rows) for rows in fold)
-    if get_tags(models[0]).input_tags.pairwise:
-        X_train, X_test = (_safe_indexing(X, fold[0], axis=1) for X in (X_train, X_test))
-    y_train, y_test = (_safe_indexing(data.y, rows) for rows in fold)
-    w_train, w_test = (None if data.weights is None else np.asarray(data.weights)[rows] for rows in fold)
-    piped = isinstance(models[0], Pipeline)
-    front = clone(models[0][:-1]) if piped and len(models[0]) > 1 else None
-
-    def score(model: Any, X: Any, y: Any, weights: Any) -> dict[str, float]:
-        with config_context(skip_parameter_validation=True):  # which takes longer than a small prediction
-            value = data.scorer(model, X, y, **({} if weights is None or piped else {"sample_weight": weights}))
-        return value if isinstance(value, dict) else {"score": value}
-
-    features, shared, trials = None, {"n_fits": len(models)}, []
-    with config_context(**config):
-        for model in models:
-            start = time.perf_counter()
-            try:
-                if features is None:
-                    features = X_train if front is None else front.fit_transform(X_train, y_train)
-                fitted = copy(_machine(model))._fit_sharing(features, y_train, w_train, shared)
-                if piped:
-                    fitted = Pipeline([*(front.steps if front else []), (model.steps[-1][0], fitted)])
-                fit_time = time.perf_counter() - start
-                test = score(fitted, X_test, y_test, w_test)
-                score_time = time.perf_counter() - start - fit_time
-                train = score(fitted, X_train, y_train, w_train) if score_train else {}
-                trials.append(Trial(fit_time, score_time, test, train))
-            except Exception as error:
-                if strict:
-                    raise
-                trials.append(Trial(time.perf_counter() - start, 0.0, {}, {}, f"{type(error).__name__}: {error}"))
-    return trials
+def _suits_threads(model: Any) -> bool:
+    """Not if it calls a user's kernel, or has a step that draws on NumPy's global generator, whose order would vary."""
+    steps = model[:-1].get_params() if isinstance(model, Pipeline) and len(model) > 1 else {}
+    unseeded = any(name.endswith("random_state") and value is None for name, value in steps.items())
+    return not (unseeded or callable(machine_of(model).kernel))

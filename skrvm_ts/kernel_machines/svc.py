@@ -97,8 +97,8 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return labels
 
     def _fit(self, X: Any, y: Array, weights: Array, shared: dict[Any, Any]) -> None:
-        self.class_weight_, weights = weigh_classes(self.class_weight, self.classes_, y, weights)
-        k = len(self.classes_)
+        self.class_weight_ = weigh_classes(self.class_weight, self.classes_, y, weights > 0)
+        k, weights = len(self.classes_), np.maximum(weights, 0) * self.class_weight_[y]
         require(k * (70 * len(y) + 1000 * k), f"Fitting every pair of {k:,} classes", "Use fewer classes or rows.")
         members = [np.flatnonzero((y == label) & (weights > 0)) for label in range(k)]
         pairs = [(a, b) for a, b in combinations(range(k), 2) if len(members[a]) and len(members[b])]
