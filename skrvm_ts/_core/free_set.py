@@ -21,12 +21,12 @@ def newton_step(K: Array, free: Array, g: Array, x: Array, low: Array, high: Arr
     """A better x, or x itself if K[free][:, free] is not positive semidefinite."""
     n = len(free)
     block = MatrixGram(K).block(free, free)
-    block.flat[:: n + 1] *= 1 + _RIDGE
+    block.reshape(-1)[:: n + 1] *= 1 + _RIDGE
     factor, failed = lapack.dpotrf(block.T, lower=False, clean=False, overwrite_a=True)
     if failed:
         return x
     new = x.copy()
-    _walk(factor.T, g - g.mean(), new, low, high, np.empty((int(min(n - 1, 2 + _MAX_WORK / n**2)), n)), np.ones((2, n)))
+    _walk(factor.T, g - g.sum() / n, new, low, high, np.empty((int(min(n - 1, 2 + _MAX_WORK / n**2)), n)), np.ones((2, n)))
     return new if np.isfinite(new).all() else x
 
 
@@ -52,12 +52,6 @@ def _solve_lower(L: Array, v: Array, first: int) -> None:
 
 
 @compiled
-def _project(v: Array, directions: Array, count: int) -> None:
-    for k in range(count):
-        _subtract(v, _dot(directions[k], v, len(v)), directions[k], len(v))
-
-
-@compiled
 def _walk(L: Array, z: Array, x: Array, low: Array, high: Array, directions: Array, scratch: Array) -> None:
     n = len(x)
     loose, d = scratch[0], scratch[1]
@@ -68,11 +62,12 @@ def _walk(L: Array, z: Array, x: Array, low: Array, high: Array, directions: Arr
         for i in range(n):
             v[i] = pinned < 0 or i == pinned
         _solve_lower(L, v, max(pinned, 0))
-        _project(v, directions, count)
+        for k in range(count):
+            _subtract(v, _dot(directions[k], v, n), directions[k], n)
         norm = np.sqrt(_dot(v, v, n))
         for i in range(n):
             v[i] /= norm
-        _project(z, directions, count + 1)
+        _subtract(z, _dot(v, z, n), v, n)
 
         for i in range(n):
             d[i] = z[i]

@@ -1,5 +1,6 @@
 """Kernel matrices that are never held whole. Solvers ask for a block, or for a product with some rows."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -25,6 +26,7 @@ class Gram(ABC):
     """K[i, j] = k(left[i], right[j]). Rows and columns are arrays of indices; `columns=None` means all."""
 
     shape: tuple[int, int]
+    rank = math.inf  # at most
     worth_caching = True
     max_threads: int | None = None
 
@@ -59,6 +61,7 @@ class DenseGram(Gram):
         self.code, self.left, self.right = code, left, right
         self.shape = len(left), len(right)
         self._linear = code == (tiles.POWER, 1)
+        self.rank = left.shape[1] if self._linear else math.inf
         self._cost = left.shape[1] + _EXP_COST
         # With few features computing is as fast as reading, and few rows are solved in one block.
         self.worth_caching = not self._linear and left.shape[1] > _WIDE and len(left) > 512
@@ -202,7 +205,7 @@ class CachedGram(Gram):
     worth_caching = False
 
     def __init__(self, gram: Gram, size: float) -> None:
-        self.gram, self.shape = gram, gram.shape
+        self.gram, self.shape, self.rank = gram, gram.shape, gram.rank
         self.max_threads = 1  # one user at a time
         slots = int(min(gram.shape[0], size / (8 * padded(gram.shape[1]))))
         self.holds_all, self.complete = slots == gram.shape[0], False

@@ -15,6 +15,7 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.polynomial import Chebyshev, Polynomial
 
 from .jit import inlined
 
@@ -183,7 +184,9 @@ def _exactly_minus(builder: Any, a: Any, b: Any) -> Any:
 
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's last bits
-_TAYLOR = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
+# The Taylor series of 2 ** x, economised: on [-1/2, 1/2], eleven Chebyshev terms are as exact as thirteen powers.
+_TAYLOR = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(16)])
+_SERIES = (*_TAYLOR.convert([-0.5, 0.5], Chebyshev).truncate(11).convert(kind=Polynomial).coef[:0:-1].tolist(), 1.0)
 
 
 @inlined
@@ -192,9 +195,9 @@ def exp2(x: Vector) -> Vector:
     x = smaller(larger(x, -300.0), 0.0)
     rounded = x + _ROUNDER
     fraction = x - _exactly_minus(rounded, _ROUNDER)
-    value = splat(_TAYLOR[0])
-    for k in range(1, len(_TAYLOR)):
-        value = value * fraction + _TAYLOR[k]
+    value = splat(_SERIES[0])
+    for k in range(1, len(_SERIES)):
+        value = value * fraction + _SERIES[k]
     return _add_to_exponent(value, rounded)
 
 

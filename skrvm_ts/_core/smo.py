@@ -12,6 +12,7 @@ every residual with one product. In a block, pairs are chosen by the second-orde
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from .smo_steps import COEF, DOWN, LOWER, RESIDUAL, UP, UPPER
 from .threads import check_cancelled
 
 _HARD = 1e10  # with no bound, a coefficient that reaches this many times y / K means that there is no solution
-_MOST_GROWTH = 1e5  # of C over warm starts, each of which scales up the residual's rounding too
+_MOST_GROWTH = 1e4
 LARGEST_SHARED = 2500  # rows, up to which it pays to hold the whole of K for several problems
 _SMALL = 512  # a problem up to this size is one block
 _QUICK_BLOCK = 1500  # a block up to this size stays in the processor's cache
@@ -55,7 +56,7 @@ class Solution(NamedTuple):
     free: Array
     residual: Array
     C: float
-    least_C: float  # since the residual was last exact
+    growth: float  # of the residual's rounding, by the scaling of warm starts
     n_iter: int
     gap: float
     unbounded: bool
@@ -63,11 +64,39 @@ class Solution(NamedTuple):
 
 def solve(gram: Gram, problem: Problem, limits: Limits, start: Solution | None = None) -> Solution:
     """Solve, starting from the solution for another C or epsilon if there is one."""
+    spent = 0
+    for C in _lower_costs(gram, problem) if start is None and limits.max_iter < 0 else ():
+        rough = limits._replace(tol=max(limits.tol, 0.01 * np.ptp(problem.y)))
+        start = _solve_from(start, gram, problem._replace(C=C), rough)
+        spent += start.n_iter
+        if _mostly_free(start):
+            break
+    solution = _solve_from(start, gram, problem, limits)
+    return solution._replace(n_iter=solution.n_iter + spent)
+
+
+def _lower_costs(gram: Gram, problem: Problem) -> list[float]:
+    """The values of C to solve for on the way.
+
+    With many rows for the rank, nearly every variable ends at a bound, and walks there in a number of steps that grows
+    with C. So C starts where one step gets there, and rises tenfold at a time, carrying them along. Classes need more
+    rows for that, as few rows can be separated.
+    """
+    two_sided = problem.lower[0] < 0 < problem.upper[0]
+    if len(problem.y) < (8 if two_sided else 20) * gram.rank or math.isinf(problem.C) or not np.ptp(problem.y):
+        return []
+    strides = np.clip(6 * problem.C * _typical(gram) / np.ptp(problem.y), 1, 1e12)
+    return [problem.C / 10.0**k for k in range(round(math.log10(strides)), 0, -1)]
+
+
+def _mostly_free(solution: Solution) -> bool:
+    return np.count_nonzero(solution.free) >= 0.3 * np.count_nonzero(solution.coef)
+
+
+def _solve_from(start: Solution | None, gram: Gram, problem: Problem, limits: Limits) -> Solution:
     n, hard = len(problem.y), math.isinf(problem.C)
-    C = _hard_bound(gram, problem.y) if hard else problem.C
-    if hard or (start and _MOST_GROWTH * start.least_C < C):
-        start = None
-    state, least_C = _initial_state(problem, C, start), min(C, start.least_C) if start else C
+    C = (_HARD * np.abs(problem.y).max() / _typical(gram, np.max) or 1.0) if hard else problem.C
+    state, growth = _initial_state(gram, problem, C, None if hard else start)
     budget = limits.max_iter if limits.max_iter >= 0 else 5000 * (n + 1000)
     working = _WorkingSet(gram, limits.cache_bytes)
     moved, change = np.empty(n, dtype=int), np.empty((1, n))
@@ -94,7 +123,7 @@ def solve(gram: Gram, problem: Problem, limits: Limits, start: Solution | None =
 
     coef, gap = state[COEF], max(survey.gap, rounding)
     free = (coef != 0) & (state[LOWER] < coef) & (coef < state[UPPER])
-    return Solution(coef, survey.intercept, free, state[RESIDUAL], C, least_C, n_iter, gap, unbounded)
+    return Solution(coef, survey.intercept, free, state[RESIDUAL], C, growth, n_iter, gap, unbounded)
 
 
 class _WorkingSet:
@@ -129,20 +158,28 @@ class _WorkingSet:
         return lanes, K, 0.7 * min(typical, survey.gap)
 
 
-def _hard_bound(gram: Gram, y: Array) -> float:
-    sample = np.arange(0, len(y), 1 + len(y) // 64)
-    return _HARD * np.abs(y).max() / (np.abs(gram.block(sample, sample).diagonal()).max() or 1.0) or 1.0
+def _typical(gram: Gram, summary: Callable[[Array], float] = np.mean) -> float:
+    """The size of K's diagonal."""
+    sample = np.arange(0, gram.shape[0], 1 + gram.shape[0] // 64)
+    return summary(np.abs(gram.block(sample, sample).diagonal())) or 1.0
 
 
-def _initial_state(problem: Problem, C: float, start: Solution | None) -> Array:
-    state = np.zeros((6, len(problem.y)))
+def _initial_state(gram: Gram, problem: Problem, C: float, start: Solution | None) -> tuple[Array, float]:
+    state, growth = np.zeros((6, len(problem.y))), 1.0
     state[RESIDUAL], state[LOWER], state[UPPER] = problem.y, C * problem.lower, C * problem.upper
-    if start is not None:  # scaled with C, the same variables are at their bounds, and K b is known
-        at_bound = np.where(start.coef > 0, state[UPPER], state[LOWER]) * (start.coef != 0)
-        state[COEF] = np.where(start.free, start.coef * (C / start.C), at_bound)
-        state[RESIDUAL] -= (problem.y - start.residual) * (C / start.C)
+    if start is not None:
+        if C >= start.C and _mostly_free(start):  # the bounds do not shape it, so it stays as it is
+            state[COEF], state[RESIDUAL], growth = start.coef, start.residual, start.growth
+        else:  # scaled with C, the same variables are at their bounds, and K b is known
+            ratio = C / start.C
+            at_bound = np.where(start.coef > 0, state[UPPER], state[LOWER]) * (start.coef != 0)
+            state[COEF], growth = np.where(start.free, start.coef * ratio, at_bound), max(start.growth * ratio, 1.0)
+            state[RESIDUAL] -= (problem.y - start.residual) * ratio
+        if growth > _MOST_GROWTH:
+            used = np.flatnonzero(state[COEF])
+            state[RESIDUAL], growth = problem.y - gram.dot(state[COEF, used][None], used)[0], 1.0
     steps.set_offsets(state, len(problem.y), problem.epsilon)
-    return state
+    return state, growth
 
 
 def _solve_block(K: Array, block: Array, epsilon: float, target: float, budget: int) -> int:
