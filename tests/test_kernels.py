@@ -11,7 +11,8 @@ from sklearn.metrics import pairwise_kernels
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skrvm_ts import RVR, EpsilonSVR
-from skrvm_ts._core.gram import CachedGram, MatrixGram, make_gram
+from skrvm_ts._core.gram import CachedGram, MatrixGram
+from skrvm_ts._core.kernel_grams import make_gram
 from skrvm_ts._core.kernels import KINDS, Kernel
 from skrvm_ts._core.threads import thread_limit
 

@@ -217,3 +217,21 @@ def test_rows_far_from_the_rest_spoil_no_distances(moved):
     model = SVR(gamma=0.001, tol=1e-6).fit(times, y)
     assert_allclose(model.predict(times), expected, atol=1e-3)
     assert_allclose(model.predict(times[-1:]), expected[-1:], atol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_very_sparse_rows_equal_dense_ones_one_at_a_time_too(kernel):
+    X = sparse.random(700, 200, 0.02, "csr", random_state=0)
+    y = X @ np.cos(np.arange(200))
+    ours, theirs = (model(kernel=kernel, tol=1e-7).fit(X, y) for model in (SVR, svm.SVR))
+    for rows in (X, X[:1], X[:40].toarray(), X[:3].toarray()):
+        assert_allclose(ours.predict(rows), theirs.predict(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize("C, size", [(1, 1), (1000, 1), (1, 1000)])
+def test_the_linear_kernel_meets_the_conditions_in_steps_that_do_not_grow_with_c(C, size):
+    X, y = friedman(1500)
+    model, coef = SVR(kernel="linear", C=C).fit(size * X, y), np.zeros(1500)
+    coef[model.support_] = model.dual_coef_[0]
+    assert kkt_gap(size**2 * X @ X.T, y, coef, C, 0.1) < 1.01e-3
+    assert abs(coef.sum()) < 1e-6 * C and model.n_iter_ < 15 * 1500

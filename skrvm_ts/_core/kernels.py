@@ -48,11 +48,13 @@ class Kernel:
 
     def embed_sparse(self, X: Any) -> tuple[Any, Array]:
         """Sparse rows as scaled features and shifts."""
-        features = sparse.csr_array(X)
+        features = sparse.csr_array(X, copy=True)
         if self.origin.any():
             features = features - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None])
-        features = features @ sparse.diags_array(np.broadcast_to(self._scale(), X.shape[1]))
-        return features, np.broadcast_to(self._shift(features.power(2).sum(axis=1)), X.shape[0])
+        features.sum_duplicates()
+        features.data *= self._scale()[features.indices] if np.ndim(self.gamma) else self._scale()
+        rows = np.arange(X.shape[0]).repeat(np.diff(features.indptr))
+        return features, np.zeros(X.shape[0]) + self._shift(np.bincount(rows, features.data**2, X.shape[0]))
 
     def _scale(self) -> Any:
         if self.name == "rbf":

@@ -90,7 +90,7 @@ def _lower_costs(gram: Gram, problem: Problem) -> list[float]:
 
 
 def _mostly_free(solution: Solution) -> bool:
-    return np.count_nonzero(solution.free) >= 0.3 * np.count_nonzero(solution.coef)
+    return bool(np.count_nonzero(solution.free) >= 0.3 * np.count_nonzero(solution.coef))
 
 
 def _solve_from(start: Solution | None, gram: Gram, problem: Problem, limits: Limits) -> Solution:

@@ -16,8 +16,8 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from .gram import make_gram
 from .jit import Array
+from .kernel_grams import make_gram
 from .kernels import Kernel
 from .likelihoods import Design, Likelihood
 from .sparse_bayes import Search, learn

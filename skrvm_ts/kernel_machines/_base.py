@@ -10,11 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d, validate_data
 
 from .._base import FINITE, LARGEST, NON_NEGATIVE, POSITIVE, Estimator, Rule, one_of, whole
-from .._core.gram import DenseGram, Gram, MatrixGram, make_gram, n_rows, take_rows
+from .._core.gram import Gram, MatrixGram, n_rows, take_rows
 from .._core.jit import Array
+from .._core.kernel_grams import DenseGram, make_gram, too_sparse
 from .._core.kernels import KINDS, Kernel, choose_origin
 from .._core.threads import serial_blas
-from ._inputs import as_rows, in_range, is_clean, read_weights
+from ._inputs import as_rows, in_range, quickly, read_weights
 
 KERNEL = one_of(*KINDS, "precomputed") | Rule(callable, "a function of two matrices")
 _BATCH = 2**22  # values held at once while predicting
@@ -28,6 +29,7 @@ class KernelMachine(Estimator):
     gamma: Any
     coef0: float
     tol: float
+    n_features_in_: int
     _rules = {
         "kernel": KERNEL,
         "degree": whole(0),
@@ -99,13 +101,18 @@ class KernelMachine(Estimator):
             self._check_fitted()
         if callable(self.kernel):
             return self._read_for_function(X, reset)
-        clean = is_clean(X, 2)
-        if clean and not reset and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
-            return X
         if self._precomputed and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix's toarray().")
-        X = validate_data(self, X, reset=reset, skip_check_array=clean, accept_sparse="csr", dtype=np.float64)
-        if not clean and not in_range(X.data if sparse.issparse(X) else X):
+        if (values := quickly(X, 2)) is not None:
+            names, known = getattr(X, "columns", None), getattr(self, "feature_names_in_", None)
+            same = names is known or (names is not None and known is not None and names.tolist() == known.tolist())
+            if reset and names is None:
+                self.n_features_in_ = values.shape[1]
+            elif reset or not same or values.shape[1] != self.n_features_in_:
+                validate_data(self, values if names is None else X, reset=reset, skip_check_array=True)
+            return values
+        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        if not in_range(X.data if sparse.issparse(X) else X):
             raise ValueError(f"X has values beyond {LARGEST:.0e}, where a kernel is not finite. Scale X first.")
         return X
 
@@ -118,10 +125,11 @@ class KernelMachine(Estimator):
 
     def _read_target(self, y: Any) -> Array:
         """A regressor's targets, as columns."""
-        if not is_clean(y, 1):
-            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
-            if not in_range(y):
-                raise ValueError(f"y has values beyond {LARGEST:.0e}, whose squares are not finite. Scale y first.")
+        if (values := quickly(y, 1)) is not None:
+            return values[:, None]
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
+        if not in_range(y):
+            raise ValueError(f"y has values beyond {LARGEST:.0e}, whose squares are not finite. Scale y first.")
         return y if y.ndim == 2 and y.shape[1] > 1 else (y if y.ndim == 1 else column_or_1d(y, warn=True))[:, None]
 
     def _choose_kernel(self, X: Any, counts: Array, intercept: bool = True) -> None:
@@ -167,15 +175,14 @@ class KernelMachine(Estimator):
         """The kernel between each row and each vector."""
         if self._vectors is None:
             return X[:, self._indices]
-        dense = self._dense_vectors(X)
-        gram = dense.with_left(self._function().embed(X)) if dense else make_gram(self._function(), X, self._vectors)
+        laid = self._laid_out(X)
+        gram = laid.with_left(self._function(), X) if laid else make_gram(self._function(), X, self._vectors)
         return gram.block(np.arange(n_rows(X)))
 
     def _sums(self, X: Any, terms: Sequence[tuple[Array, slice]]) -> list[Array]:
         """For each term, its rows of coefficients times the kernel between its span of the vectors and X."""
-        dense = self._dense_vectors(X)
-        if dense and n_rows(X) >= 32:  # enough to fill the lanes of the product that holds no kernel values
-            gram = DenseGram(dense.code, dense.right, self._function().embed(X))
+        if n_rows(X) >= 32 and (laid := self._laid_out(X)):  # enough to fill the lanes of a product
+            gram = laid.with_right(self._function(), X)
             return [gram.dot(coef, np.arange(len(self._indices))[span]) for coef, span in terms]
         parts = [
             [coef @ values[:, span].T for coef, span in terms]
@@ -183,11 +190,12 @@ class KernelMachine(Estimator):
         ]
         return parts[0] if len(parts) == 1 else [np.hstack(column) for column in zip(*parts)]
 
-    def _dense_vectors(self, X: Any) -> DenseGram | None:
-        """The vectors, laid out once for all predictions."""
-        if not self._built_in or (sparse.issparse(X) and X.shape[1] > 128) or sparse.issparse(self._vectors):
+    def _laid_out(self, X: Any) -> Any:
+        """The vectors, laid out once for all predictions, unless that would fill in a very sparse X."""
+        if not self._built_in:
             return None
-        return self._remember("vectors", lambda: make_gram(self._function(), self._vectors, self._vectors))
+        gram = self._remember("vectors", lambda: make_gram(self._function(), self._vectors, self._vectors))
+        return None if isinstance(gram, DenseGram) and too_sparse(X) and X.shape[0] >= 32 else gram
 
     def _normal(self, coef: Array, span: slice = slice(None)) -> Array:
         """A linear kernel's weights for the features."""
@@ -202,8 +210,9 @@ class KernelRegressorMixin(RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared."""
         predicted = self.predict(X)
-        if sample_weight is None and is_clean(y, 1) and y.shape == predicted.shape and (variance := y.var()) > 0:
-            return float(1 - np.mean((y - predicted) ** 2) / variance)
+        values = quickly(y, 1) if sample_weight is None else None
+        if values is not None and values.shape == predicted.shape and (variance := values.var()) > 0:
+            return float(1 - np.mean((values - predicted) ** 2) / variance)
         from sklearn.metrics import r2_score
 
         return r2_score(y, predicted, sample_weight=sample_weight)

@@ -4,6 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
@@ -17,6 +19,7 @@ _MOST_CLASSES = 2000
 
 def read_labels(y: Any) -> tuple[Array, Array]:
     """The classes, and each row's place among them."""
+    y = y.to_numpy() if type(y) is pd.Series and isinstance(y.dtype, np.dtype) else y
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu"):
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
@@ -86,10 +89,21 @@ def as_rows(X: Any) -> Any:
     return X
 
 
-def is_clean(values: Any, ndim: int) -> bool:
-    """scikit-learn's checks take longer than a small prediction, so an array that needs nothing goes around them."""
-    plain = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == ndim
-    return plain and values.size > 0 and in_range(values)
+def quickly(data: Any, ndim: int) -> Any:
+    """Plain, finite numbers as floats, or else None. scikit-learn's checks take longer than a small prediction."""
+    if sparse.issparse(data):
+        plain = data.format == "csr" and data.dtype == float and data.ndim == ndim == 2 and 0 not in data.shape
+        return data if plain and in_range(data.data) else None
+    if type(data) is pd.DataFrame:
+        plain = all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in data.dtypes.tolist())
+        data = data.to_numpy(float) if plain else None
+    elif type(data) in (pd.Series, list):
+        with suppress(ValueError):  # rows of unequal length
+            data = np.asarray(data)
+    if type(data) is not np.ndarray or data.dtype.kind not in "fiub" or data.ndim != ndim or data.size == 0:
+        return None
+    data = data.astype(float, copy=False)
+    return data if in_range(data) else None
 
 
 def in_range(values: Array) -> bool:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from .._base import POSITIVE, one_of, public
-from .._core.gram import make_gram, take_rows
+from .._core.gram import take_rows
 from .._core.jit import Array
+from .._core.kernel_grams import make_gram
 from .._core.likelihoods import Gaussian
 from .._core.novelty import MOST_ANCHORS, Novelty
 from ._base import KernelRegressorMixin
