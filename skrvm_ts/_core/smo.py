@@ -83,7 +83,8 @@ def _lower_costs(gram: Gram, problem: Problem) -> list[float]:
     rows for that, as few rows can be separated.
     """
     two_sided = problem.lower[0] < 0 < problem.upper[0]
-    if len(problem.y) < (8 if two_sided else 20) * gram.rank or math.isinf(problem.C) or not np.ptp(problem.y):
+    few = len(problem.y) < max((8 if two_sided else 20) * gram.rank, 256)
+    if few or math.isinf(problem.C) or not np.ptp(problem.y):
         return []
     strides = np.clip(6 * problem.C * _typical(gram) / np.ptp(problem.y), 1, 1e12)
     return [problem.C / 10.0**k for k in range(round(math.log10(strides)), 0, -1)]
