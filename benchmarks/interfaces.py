@@ -9,15 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone, is_classifier
+from sklearn.datasets import make_moons
+from sklearn.inspection import DecisionBoundaryDisplay
+from sklearn.metrics import ConfusionMatrixDisplay
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
+from statsmodels.graphics.tsaplots import plot_predict
+from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
+from statsmodels.tsa.filters.filtertools import convolution_filter
+from statsmodels.tsa.forecasting.stl import STLForecast
 from statsmodels.tsa.forecasting.theta import ThetaModel
 from statsmodels.tsa.seasonal import STL, seasonal_decompose
 from statsmodels.tsa.statespace.sarimax import SARIMAX
@@ -81,6 +89,33 @@ def _machine_cases(size: int) -> Iterator[Case]:
             yield f"`KernelSearchCV({name}())`", peer, *(partial(s.fit, X, target) for s in searches)
 
 
+def _plot_cases(size: int) -> Iterator[Case]:
+    X, y = make_moons((30, 500, 5000)[size], noise=0.3, random_state=0)
+    ours, theirs = ts.SVC().fit(X, y), svm.SVC().fit(X, y)
+
+    def boundary() -> None:
+        options = {"response_method": "predict", "plot_method": "pcolormesh", "grid_resolution": 300}
+        DecisionBoundaryDisplay.from_estimator(theirs, X, **options).ax_.scatter(*X.T, c=y)
+
+    yield (
+        "`plot_kernel_machine`",
+        "scikit-learn",
+        partial(_drawn, ts.plot_kernel_machine, ours, X, y),
+        partial(_drawn, boundary),
+    )
+    values = np.logspace(-2, 2, (2, 5, 16)[size])
+    search = ts.KernelSearchCV(ours, {"C": values, "gamma": values}, cv=2).fit(X[:30], y[:30])
+    heat_map = ConfusionMatrixDisplay(search.cv_results_["mean_test_score"].reshape(len(values), -1))
+    theirs = partial(heat_map.plot, include_values=size < 2)
+    yield "`plot_search`", "scikit-learn's heat map", partial(_drawn, ts.plot_search, search), partial(_drawn, theirs)
+
+
+def _drawn(plot: Callable[..., Any], *arguments: Any) -> None:
+    plot(*arguments)
+    plt.gcf().canvas.draw()
+    plt.close("all")
+
+
 def _series_cases(size: int) -> Iterator[Case]:
     longest = np.asarray(max(competition("M1", "monthly"), key=lambda series: series.n).y, float)
     n = (36, 72, 720)[size]
@@ -123,6 +158,34 @@ def _series_cases(size: int) -> Iterator[Case]:
         lambda: pd.date_range(y.index[-1], periods=13, freq="MS")[1:],
     )
     yield "`moving_average`", "pandas", partial(ts.moving_average, y, 5), lambda: y.rolling(5, center=True).mean()
+    filters = [(ts.seasonal_moving_average, 3, np.convolve(np.ones(3), np.ones(3)) / 9)]
+    filters.append((ts.henderson_moving_average, 5, np.array([-21, 84, 160, 84, -21]) / 286))
+    for function, length, weights in filters:
+        yield (
+            f"`{function.__name__}`",
+            "statsmodels",
+            partial(function, y, length),
+            partial(convolution_filter, y, weights),
+        )
+
+    def by_hand() -> None:
+        for end in [end for end in range(n - 12, n // 2 - 1, -12)[:5] if end >= 24]:
+            STLForecast(y[:end], ARIMA, model_kwargs={"order": (0, 1, 1), "trend": "t"}).fit().forecast(12)
+
+    yield (
+        "`compare_decomposers`, STL",
+        "`STLForecast`",
+        partial(ts.compare_decomposers, y, [ts.STLDecomposer()]),
+        by_hand,
+    )
+    ours, theirs = forecasters[0][0], forecasters[0][1]()
+    plots = [
+        ("plot_decomposition", [decomposers[1][0]], STL(y).fit().plot),
+        ("plot_forecast", [ours, 12], lambda: plot_predict(theirs, n - 12, n + 11, ax=y.plot())),
+        ("plot_residuals", [ours], theirs.plot_diagnostics),
+    ]
+    for name, arguments, call in plots:
+        yield f"`{name}`", "statsmodels", partial(_drawn, getattr(ts, name), *arguments), partial(_drawn, call)
     with tempfile.TemporaryDirectory() as folder:
         y.to_csv(path := Path(folder) / "series.csv")
         yield (
@@ -142,12 +205,14 @@ def _series_cases(size: int) -> Iterator[Case]:
 
 
 def interfaces(folder: Path | None) -> str:
+    plt.switch_backend("agg")
     rows: dict[tuple[str, str], list[str]] = {}
     for size in range(3):
-        for cases in (_machine_cases, _series_cases):
+        for cases in (_machine_cases, _plot_cases, _series_cases):
             for name, peer, ours, theirs in cases(size):
                 ours()
-                a, b = (timed(call, budget=0.05)[0] for call in (ours, theirs))
+                budget = 3 if "skrvm-ts" in name else 0.5 if "plot" in name else 0.05
+                a, b = (timed(call, budget=budget)[0] for call in (ours, theirs))
                 rows.setdefault((name, peer), []).append(
                     times(b / a) + (f" (+{1e3 * (a - b):.1f} ms)" if a > b else "")
                 )

@@ -9,7 +9,7 @@ import pandas as pd
 from statsmodels.tsa.seasonal import MSTL, STL
 
 import skrvm_ts as ts
-from skrvm_ts.decomposition.smoothed import NAMES
+from skrvm_ts._methods import VARIANTS
 
 from . import x13
 from .common import geomean, table, timed, times
@@ -122,7 +122,7 @@ def lengths(folder: Path | None) -> str:
 def all_decomposers() -> dict[str, object]:
     classical = [ts.MovingAverageDecomposer(), ts.STLDecomposer(), ts.X11Decomposer(), ts.X12ARIMADecomposer()]
     named = {type(each).__name__: each for each in (ts.RVMDecomposer(), *classical)}
-    return named | {name: ts.SmoothedDecomposer.from_name(name) for name in NAMES}
+    return named | {name: ts.SmoothedDecomposer.from_name(name) for name in VARIANTS}
 
 
 def comparison(folder: Path | None) -> str:

@@ -13,15 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import skrvm_ts as ts
 
-from .decomposition.smoothed import NAMES
-from .forecasting.compare import METHODS
-
-_FORECASTERS = {
-    "sarima": "SARIMAForecaster",
-    "ets": "ETSForecaster",
-    "theta": "ThetaForecaster",
-    "lag": "LagForecaster",
-}
+from ._methods import DECOMPOSERS, FORECASTERS, VARIANTS
 
 
 class Report(NamedTuple):
@@ -80,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     ):
         command = commands.add_parser(name, help=purpose, description=purpose.replace("%%", "%"))
         command.set_defaults(run=run)
-        add, methods = command.add_argument, [*METHODS, *NAMES, *(_FORECASTERS if name == "forecast" else ())]
+        add, methods = command.add_argument, [*DECOMPOSERS, *VARIANTS, *(FORECASTERS if name == "forecast" else ())]
         add("file", nargs="?", type=Path, metavar="FILE", help="CSV, TSV or xlsx; by default a built-in series")
         several = {"action": "append", "default": None} if name == "compare" else {"default": "rvm"}
         add("--method", choices=methods, metavar="NAME", help=f"one of {', '.join(methods)}", **several)
@@ -118,9 +110,9 @@ def _read(options: argparse.Namespace) -> Any:
 
 
 def _decomposer(method: str, period: Any) -> Any:
-    if method in NAMES:
+    if method in VARIANTS:
         return ts.SmoothedDecomposer.from_name(method, period=period)
-    return METHODS[method](period=period)
+    return getattr(ts, DECOMPOSERS[method])(period=period)
 
 
 def _decompose(y: Any, options: argparse.Namespace) -> Report:
@@ -143,8 +135,8 @@ def _decompose(y: Any, options: argparse.Namespace) -> Report:
 
 
 def _forecaster(options: argparse.Namespace) -> Any:
-    if options.method in _FORECASTERS:
-        return getattr(ts, _FORECASTERS[options.method])(period=options.period)
+    if options.method in FORECASTERS:
+        return getattr(ts, FORECASTERS[options.method])(period=options.period)
     default = options.method == "rvm" and options.period is None
     return ts.DecompositionForecaster(None if default else _decomposer(options.method, options.period))
 
@@ -161,7 +153,7 @@ def _forecast(y: Any, options: argparse.Namespace) -> Report:
 
 
 def _compare(y: Any, options: argparse.Namespace) -> Report:
-    decomposers = {method: _decomposer(method, options.period) for method in options.method or METHODS}
+    decomposers = {method: _decomposer(method, options.period) for method in options.method or DECOMPOSERS}
     table = ts.compare_decomposers(y, decomposers, options.horizon)
 
     def draw() -> Any:

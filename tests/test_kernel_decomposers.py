@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import skrvm_ts as ts
 from skrvm_ts._core import kalman
 from skrvm_ts._core.structural_evidence import HINGE, SPIKE, STEP, Choice, Point, Problem
-from skrvm_ts.decomposition.smoothed import NAMES
+from skrvm_ts._methods import VARIANTS
 
 y, trend, seasonal = monthly(180)
 steps, noise = np.arange(180), np.random.default_rng(3).normal(size=180)
@@ -113,7 +113,7 @@ def test_a_fractional_period():
     assert rmse(model.seasonal_, wave) < 0.25
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.parametrize("n", [36, 600])
 def test_each_named_variant_follows_the_trend_to_its_ends(name, n):
     series, truth, _ = monthly(n)

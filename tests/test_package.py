@@ -21,7 +21,7 @@ from skrvm_ts.cli import main
 ROOT, SOURCE = Path(__file__).parents[1], Path(ts.__file__).parent
 LAYERS = [
     {"_core"},
-    {"_migrations"},
+    {"_migrations", "_methods"},
     {"_base", "_timeline", "_sheets", "_jobs", "diagnostics", "datasets"},
     {"_grid"},
     {"_rows", "_cells", "filters", "plotting", "kernel_machines"},
@@ -52,6 +52,12 @@ def test_a_machine_loads_nothing_that_it_does_not_need():
     loaded = set(python(code).stdout.split())
     assert "numba" in loaded
     assert not loaded & {"statsmodels", "matplotlib", "skrvm_ts.decomposition"}
+
+
+def test_the_help_loads_no_method():
+    code = "import atexit, sys; from skrvm_ts.__main__ import run; sys.argv = ['', 'forecast', '--help']"
+    shown = python(code + "; atexit.register(lambda: print(*sys.modules)); run()").stdout.split()
+    assert "X12-RVM," in shown and "numpy" not in shown
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")

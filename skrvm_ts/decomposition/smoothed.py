@@ -13,13 +13,13 @@ from .._core.jit import Array
 from .._core.spectral import best_width
 from .._core.structure import waves
 from .._core.x11 import extreme_weights
+from .._methods import VARIANTS
 from ..kernel_machines.rvr import RVR
 from ..kernel_machines.svr import EpsilonSVR
 from ._base import Decomposer, Series
 from ._parts import Fit
 from .stl import STLDecomposer
 
-NAMES = tuple(f"{prefix}{machine}" for prefix in ("", "S-", "STL-", "X12-") for machine in ("SVM", "RVM"))
 _MOST_WIDTHS = 200  # of the trend's kernel in a series, which bounds the cost of a long one
 
 
@@ -83,7 +83,7 @@ class SmoothedDecomposer(Decomposer):
     @classmethod
     def from_name(cls, name: str, **parameters: Any) -> Self:
         """Build "SVM", "RVM", "S-SVM", "S-RVM", "STL-SVM", "STL-RVM", "X12-SVM" or "X12-RVM"."""
-        one_of(*NAMES).check("name", name)
+        one_of(*VARIANTS).check("name", name)
         prefix, _, machine = name.rpartition("-")
         seasonal = STLDecomposer() if prefix == "STL" else "smoother" if prefix else None
         return cls("svm" if machine == "SVM" else None, seasonal, prefix == "X12").set_params(**parameters)

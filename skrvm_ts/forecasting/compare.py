@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from .._methods import DECOMPOSERS
 from .._timeline import as_times, check_horizon
 from ..decomposition.moving_average import MovingAverageDecomposer
 from ..decomposition.rvm import RVMDecomposer
@@ -15,13 +16,7 @@ from ..decomposition.x11 import X11Decomposer
 from ..decomposition.x12 import X12ARIMADecomposer
 from .decomposition import DecompositionForecaster
 
-METHODS = {
-    "rvm": RVMDecomposer,
-    "x12": X12ARIMADecomposer,
-    "x11": X11Decomposer,
-    "stl": STLDecomposer,
-    "moving-average": MovingAverageDecomposer,
-}
+_USUAL = RVMDecomposer, X12ARIMADecomposer, X11Decomposer, STLDecomposer, MovingAverageDecomposer
 _MOST_ORIGINS = 5
 
 
@@ -63,7 +58,7 @@ def compare_decomposers(
         raise ValueError(f"y has {y.shape[1]} columns. Compare on one series at a time.")
     y = y.set_axis(as_times(y.index)).sort_index()
     if decomposers is None:
-        decomposers = {name: method() for name, method in METHODS.items()}
+        decomposers = {name: method() for name, method in zip(DECOMPOSERS, _USUAL, strict=True)}
     pairs = (
         decomposers.items()
         if isinstance(decomposers, Mapping)
