@@ -5,7 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import to_rgba_array
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
@@ -34,7 +34,7 @@ def plot_decomposition(decomposer: Any, column: Any = None, axes: Any = None) ->
         return np.asarray(values).reshape(len(index), -1)[order, k]
 
     if axes is None:
-        axes = plt.subplots(3, sharex=True, figsize=(9, 6.5), height_ratios=[2, 1, 1], layout="constrained")[1]
+        axes = _panels((9, 6.5), 3, top=0.6, gap=0.08, sharex=True, height_ratios=[2, 1, 1])
     time, model = _times(index[order]), decomposer._fits[k]["model"]
     series, width = part(decomposer._rows.values), 1.0 if len(index) < 1000 else 0.4
     axes[0].plot(time, series, color=_DATA, linewidth=0.8 * width, label="series")
@@ -59,7 +59,7 @@ def plot_decomposition(decomposer: Any, column: Any = None, axes: Any = None) ->
             axes[0].plot(
                 time[rows], heights[rows], _MARKS[kind], color=_EVENT, fillstyle="none", markersize=7, label=kind
             )
-    axes[0].legend(ncols=6, loc="lower right", bbox_to_anchor=(1, 1), frameon=False, fontsize="small", borderpad=0)
+    _legend_above(axes[0], 6)
     axes[0].set_title(f"{type(decomposer).__name__}, {model}", loc="left", pad=20)
     name = names[k] if isinstance(names[k], str) else "value"
     for ax, label in zip(
@@ -74,14 +74,14 @@ def plot_forecast(forecaster: Any, horizon: int, X: Any = None, *, history: int 
     future, forecast = forecaster._future(horizon, X), forecaster.forecast(horizon, X)
     first, y, _ = forecaster._history()
     past = pd.Series(y, forecaster._timeline.span(first, len(y))).iloc[-(history or max(6 * horizon, 24)) :]
-    ax, time = _axes(ax, (9, 4)), _times(forecast.index)
+    ax, time = ax or _panels((9, 4)), _times(forecast.index)
     ax.plot(_times(past.index), past.to_numpy(), color="0.35", linewidth=1, label="series")
     ax.plot(time, forecast.to_numpy(), color=_MODEL, marker="." if horizon < 30 else None, label="forecast")
     ax.plot([_times(past.index)[-1], time[0]], [past.iloc[-1], forecast.iloc[0]], ":", color=_MODEL, linewidth=1)
     for coverage, alpha in ((0.8, 0.3), (0.95, 0.15)):
         bounds = forecaster.predict_interval(future, coverage).to_numpy().T
         ax.fill_between(time, *bounds, color=_MODEL, alpha=alpha, linewidth=0, label=f"{coverage:.0%} interval")
-    ax.legend(ncols=4, loc="lower right", bbox_to_anchor=(1, 1), frameon=False, fontsize="small", borderpad=0)
+    _legend_above(ax, 4)
     ax.set_title(type(forecaster).__name__, loc="left")
     ax.set_ylabel(forecast.name or "value", parse_math=False)
     return ax
@@ -98,22 +98,24 @@ def plot_residuals(model: Any, lags: int | None = None, axes: Any = None) -> Any
     values, count = errors.to_numpy()[:, 0], int(errors.count().iloc[0])
     lags = lags or max(1, min(max(20, 2 * round(np.min(model.period_)) + 2), count // 2))
     if axes is None:
-        axes = plt.subplots(2, 2, figsize=(10, 6), layout="constrained")[1]
+        axes = _panels((10, 6), 2, 2, gap=0.3)
     over_time, histogram, *correlograms = np.ravel(axes)
     over_time.plot(_times(errors.index), values, color=_MODEL, linewidth=0.8)
     over_time.set_title("Residuals, in logs" if getattr(model, "log_", False) else "Residuals", loc="left")
-    edges = histogram.hist(values[~np.isnan(values)], min(60, 5 + count // 10), density=True, color=_DATA)[1]
+    shares, edges = np.histogram(values[~np.isnan(values)], min(60, 5 + count // 10), density=True)
+    histogram.stairs(shares, edges, fill=True, color=_DATA)
     grid, spread = np.linspace(edges[0], edges[-1], 200), np.nanstd(values) or 1.0
     histogram.plot(grid, np.exp(-(((grid - np.nanmean(values)) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi)))
+    histogram.set_yticks([])
     histogram.set_title("Their distribution, and the normal", loc="left")
     plain = autocorrelations(values, lags)
     partial = levinson_durbin(np.append(1, plain), lags, isacov=True)[2][1:]
     for ax, heights, title in zip(correlograms, (plain, partial), ("Autocorrelation", "Partial autocorrelation")):
         ax.axhspan(-_Z / np.sqrt(count), _Z / np.sqrt(count), color="0.88", label="95% range of white noise")
-        ax.bar(np.arange(1, lags + 1), heights, 0.5, color=_MODEL)
+        ax.vlines(np.arange(1, lags + 1), 0, heights, color=_MODEL, linewidth=min(max(150 / lags, 0.5), 6))
         ax.set_title(title, loc="left")
         ax.set_xlabel("lag")
-    correlograms[0].legend(frameon=False, fontsize="small")
+    correlograms[0].legend(loc="upper right", frameon=False, fontsize="small")
     return axes
 
 
@@ -133,14 +135,16 @@ def plot_kernel_machine(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
         raise ValueError(
             f"This plots a regressor on one feature or a classifier on two, and one target; X has {points.shape[1]}."
         )
-    ax, margin = _axes(ax, (7, 5)), 0.1 * np.ptp(points, axis=0)
+    ax, margin = ax or _panels((7, 5), top=0.6), 0.1 * np.ptp(points, axis=0)
     grids = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, 300).T)
     queries = np.column_stack([grid.ravel() for grid in grids])
     queries = queries if names is None else pd.DataFrame(queries, columns=names)
     if is_classifier(machine):
         colours = [f"C{k % 10}" for k in range(len(machine.classes_))]
         regions = np.searchsorted(machine.classes_, model.predict(queries)).reshape(grids[0].shape)
-        ax.pcolormesh(*grids, regions, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(colours) - 0.5, alpha=0.15)
+        extent = grids[0].min(), grids[0].max(), grids[1].min(), grids[1].max()
+        pale = np.uint8(255 * (0.85 + 0.15 * to_rgba_array(colours)))
+        ax.imshow(pale[regions], extent=extent, origin="lower", aspect="auto", interpolation="nearest")
         for label, colour in zip(machine.classes_, colours):
             ax.scatter(*points[y == label].T, s=12, color=colour, label=str(label))
     else:
@@ -165,8 +169,9 @@ def plot_kernel_machine(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
             label=f"{kind} vectors ({len(vectors)})",
         )
     labels = list(names) if names is not None else ["x0", "x1"][: len(grids)]
-    ax.set(xlabel=labels[0], ylabel=[*labels, "y"][1], title=type(machine).__name__)
-    ax.legend(fontsize="small")
+    ax.set(xlabel=labels[0], ylabel=[*labels, "y"][1])
+    ax.set_title(type(machine).__name__, loc="left", pad=20)
+    _legend_above(ax, 6)
     return ax
 
 
@@ -182,7 +187,7 @@ def plot_search(search: Any, x: str = "gamma", y: str = "C", metric: str | None 
     if None in keys or f"mean_test_{metric}" not in results:
         raise ValueError(f"Give x and y from the parameters searched, {searched}, and a metric that was scored.")
     scores = results.groupby([f"param_{key}" for key in keys])[f"mean_test_{metric}"].max().unstack()
-    ax, values = _axes(ax, (7, 5)), scores.to_numpy(float)
+    ax, values = ax or _panels((7, 5)), scores.to_numpy(float)
     floor = np.nanquantile(values, 0.25)  # a few hopeless corners would flatten the colours of the rest
     image = ax.imshow(values, origin="lower", aspect="auto", vmin=floor)
     ax.figure.colorbar(image, ax=ax, label=f"mean test {metric}", extend="min")
@@ -199,8 +204,15 @@ def plot_search(search: Any, x: str = "gamma", y: str = "C", metric: str | None 
     return ax
 
 
-def _axes(ax: Any, size: tuple[float, float]) -> Any:
-    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+def _panels(size: tuple[float, float], *shape: int, top: float = 0.4, gap: float = 0.0, **options: Any) -> Any:
+    """A figure's axes, with set margins: a layout engine would take as long as the drawing."""
+    width, height = size
+    margins = {"left": 1 / width, "right": 1 - 0.25 / width, "bottom": 0.6 / height, "top": 1 - top / height}
+    return plt.subplots(*shape, figsize=size, gridspec_kw=margins | {"hspace": gap, "wspace": 0.18}, **options)[1]
+
+
+def _legend_above(ax: Any, columns: int) -> None:
+    ax.legend(ncols=columns, loc="lower right", bbox_to_anchor=(1, 1), frameon=False, fontsize="small", borderpad=0)
 
 
 def _times(index: pd.Index) -> pd.Index:

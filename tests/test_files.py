@@ -172,7 +172,7 @@ def test_plots_draw_the_fitted_values():
     assert_allclose(drawn(axes[0], "trend"), decomposer.trend_["b"])
     assert 20_000 in drawn(axes[0], "outlier")
     assert_allclose(drawn(forecaster.plot(6), "forecast"), forecaster.forecast(6))
-    assert len(ts.plot_residuals(forecaster, lags=9)[1, 1].containers[0]) == 9
+    assert len(ts.plot_residuals(forecaster, lags=9)[1, 1].collections[0].get_segments()) == 9
 
     X = np.random.default_rng(0).normal(size=(60, 2))
     for machine, features, target in ((ts.RVC(), X, X[:, 0] > 0), (ts.RVR(), X[:, :1], X[:, 0] ** 2)):
