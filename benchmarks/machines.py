@@ -3,6 +3,7 @@
 import multiprocessing
 import resource
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -121,6 +122,25 @@ def search(folder: Path | None) -> str:
     return table(
         ["", "speed", "largest difference in R²", "same choice"], [*body, ["**All**", times(geomean(ratios)), "", ""]]
     )
+
+
+def error_bars(folder: Path | None) -> str:
+    import fastrvm
+
+    body, data_sets = [], list(splits(folder, False, 300, 2000))
+    for n in (30, 100, 300):
+        results = []
+        for data, seed in product(data_sets, range(5)):
+            rows = np.random.default_rng(seed).permutation(len(data.y))[:n]
+            X, y = data.X[rows], data.y[rows]
+            ours = ts.RVR().fit(X, y)
+            theirs = fastrvm.RVR(gamma=ours.gamma_, fit_intercept=True).fit(X, y)
+            pairs = (model.predict(data.X_test, return_std=True) for model in (ours, theirs))
+            covered = [np.mean(np.abs(data.y_test - mean) < 1.96 * std) for mean, std in pairs]
+            results.append([np.log(_error(ours, data) / _error(theirs, data)), *covered])
+        ratio, *covered = np.mean(results, axis=0)
+        body.append([n, np.exp(ratio), "{:.0%} / {:.0%}".format(*covered)])
+    return table(["rows", "test RMSE, ours / theirs", "95% intervals cover, ours / theirs"], body)
 
 
 def widths(folder: Path | None) -> str:

@@ -28,6 +28,7 @@ def forecast_many(table: Any, horizon: int, forecaster: Any = None, n_jobs: int 
     ----------
     table : DataFrame
         Wide, with times as its index and a column for each series; or long, with three columns: id, time and value.
+        A column whose values lie on a coarser grid, such as quarters among months, is forecast on that.
     horizon : int
     forecaster : forecaster or Pipeline, optional
         By default a :class:`DecompositionForecaster`.

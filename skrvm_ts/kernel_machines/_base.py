@@ -48,7 +48,7 @@ class KernelMachine(Estimator):
         y : array-like of shape (n_samples,)
             A regressor also takes shape (n_samples, n_targets).
         sample_weight : array-like of shape (n_samples,), optional
-            How many times each row counts. A row of weight zero is left out.
+            How much each row counts. A row of weight zero is left out.
         """
         return self._fit_sharing(X, y, sample_weight, {})
 

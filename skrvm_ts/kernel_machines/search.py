@@ -31,7 +31,7 @@ class KernelSearchCV(Estimator, GridSearchCV):
     It has the same parameters, attributes and answers (to the solver's `tol`). Candidates that differ only in `C` or
     `epsilon` share the fitted earlier steps and the kernel, and each starts from its neighbour's solution. It uses all
     cores without `n_jobs`, and shows progress once a search has run for three seconds, or at once if `verbose`.
-    Any other estimator, and routed metadata, are searched as `GridSearchCV` does.
+    Any other estimator, routed metadata and a scorer that fails are searched as `GridSearchCV` does.
 
     Examples
     --------
