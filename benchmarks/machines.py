@@ -170,7 +170,7 @@ def scale(folder: Path | None) -> str:
     body = []
     for name in ("RVR", "RVC"):
         base = 0.0
-        for n in (10_000, 100_000):
+        for n in (10_000, 100_000, 1_000_000):
             with multiprocessing.get_context("forkserver").Pool(1) as pool:
                 seconds, *rest = pool.apply(_one_size, (name, n))
             base = base or seconds

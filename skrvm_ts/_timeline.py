@@ -68,17 +68,22 @@ class Timeline:
         """Consecutive times, with their frequency."""
         index = self.times(np.arange(first, first + count))
         if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
-            holidays = self.unit == "weekday" and self.freq
-            freq = pd.offsets.CustomBusinessDay(weekmask=self.freq.weekmask) if holidays else self.freq
+            freq = pd.offsets.CustomBusinessDay(weekmask=self.freq.weekmask) if self.has_holidays else self.freq
             return type(index)(index, freq=freq or "infer")
         return index
 
     def following(self, last: int, count: int) -> pd.Index:
         """The times to forecast after a step, which leave out the holidays."""
-        if self.unit == "weekday" and self.freq is not None:
+        if self.has_holidays:
             time = self.times(np.array([last]))[0]
             return pd.date_range(time + self.freq, periods=count, freq=self.freq, name=self.start.name)
         return self.span(last + 1, count)
+
+    def holidays(self, times: pd.Index) -> Array:
+        """Which of these times on the grid its frequency skips."""
+        if not self.has_holidays:
+            return np.zeros(len(times), dtype=bool)
+        return ~np.is_busday(wall_clock(times).astype("M8[D]"), busdaycal=self.freq.calendar)
 
     def shifted(self, steps: int) -> "Timeline":
         return replace(self, start=self.times(np.array([steps]))) if steps else self
@@ -100,9 +105,13 @@ class Timeline:
         return np.rint(on_the_clock).astype(int) - steps
 
     @property
-    def week(self) -> Array:
+    def has_holidays(self) -> bool:
+        return self.unit == "weekday" and self.freq is not None
+
+    @property
+    def week(self) -> list[bool]:
         """Which days are weekdays, from Monday on."""
-        return np.busdaycalendar(getattr(self.freq, "weekmask", "1111100")).weekmask
+        return np.busdaycalendar(getattr(self.freq, "weekmask", "1111100")).weekmask.tolist()
 
     @property
     def months(self) -> int:
@@ -123,7 +132,7 @@ class Timeline:
         if self.months:
             return (12 // self.months if 12 % self.months == 0 else 1,)
         if self.unit == "weekday":
-            days = int(self.week.sum())
+            days = sum(self.week)
             return (days, _YEAR * days / 7)[days == 1 :]
         if self.unit == "offset":
             per_year = len(pd.date_range(self.start[0], self.start[0] + 1461 * _DAY, freq=self.freq)) / 4

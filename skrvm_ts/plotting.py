@@ -143,7 +143,7 @@ def plot_kernel_machine(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
         colours = [f"C{k % 10}" for k in range(len(machine.classes_))]
         regions = np.searchsorted(machine.classes_, model.predict(queries)).reshape(grids[0].shape)
         extent = grids[0].min(), grids[0].max(), grids[1].min(), grids[1].max()
-        pale = np.uint8(255 * (0.85 + 0.15 * to_rgba_array(colours)))
+        pale = (255 * (0.85 + 0.15 * to_rgba_array(colours))).astype(np.uint8)
         ax.imshow(pale[regions], extent=extent, origin="lower", aspect="auto", interpolation="nearest")
         for label, colour in zip(machine.classes_, colours):
             ax.scatter(*points[y == label].T, s=12, color=colour, label=str(label))

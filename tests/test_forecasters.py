@@ -321,6 +321,13 @@ def test_long_tables_of_numbers_are_not_taken_for_wide_ones():
     table = pd.DataFrame({"store": np.repeat([1, 2], 20), "year": np.tile(np.arange(2000, 2020), 2), "sales": 7.0})
     for form in (table, table.set_index(["store", "year"]), table.sort_values("year", ignore_index=True)):
         assert_allclose(ts.forecast_many(form, 1), [[1, 2020, 7], [2, 2020, 7]])
+    swapped = table[["year", "store", "sales"]]
+    for form in (swapped, swapped.set_index(["year", "store"])):
+        assert_allclose(ts.forecast_many(form, 1), [[2020, 1, 7], [2020, 2, 7]])
+    dated = pd.DataFrame({"day": y.index[:20].append(y.index[:20]), "sold": np.arange(40), "store": table["store"]})
+    assert list(ts.forecast_many(dated, 1)["store"]) == [1, 2]
+    with pytest.raises(ValueError, match="three columns"):
+        ts.forecast_many(table.assign(promotion=1), 1)
     counts = pd.DataFrame(np.random.default_rng(0).poisson(3, (40, 3)))
     assert list(ts.forecast_many(counts, 2).index) == [40, 41]
     with pytest.raises(ValueError, match="are text"):
@@ -328,7 +335,33 @@ def test_long_tables_of_numbers_are_not_taken_for_wide_ones():
 
 
 def test_a_quarterly_column_of_a_monthly_table_is_forecast_by_quarters():
-    quarters = y.resample("QS").sum()
+    quarters = y.resample("QS").sum().drop(pd.Timestamp("2008-04-01"))
     forecasts = ts.forecast_many(pd.concat({"m": y, "q": quarters}, axis=1, sort=True), 4)
     alone = ts.DecompositionForecaster().fit(quarters.index, quarters).forecast(4)
     assert forecasts["q"].dropna().to_dict() == alone.to_dict()
+
+
+def test_intermittent_sales_with_a_return_or_a_regressor():
+    X, forecasts = pd.DataFrame({"promotion": 1.0 * (np.arange(132) % 7 == 0)}, whole.index), []
+    for random in map(np.random.default_rng, range(6)):
+        sales = pd.Series(random.gamma(2, 10, 120) * (random.random(120) < 0.15), y.index)
+        returned = ts.DecompositionForecaster().fit(y.index, sales.where(y.index != y.index[5], -3)).forecast(12)
+        forecasts.append([returned, ts.DecompositionForecaster().fit(X[:120], sales).forecast(12, X)])
+    assert_allclose(np.mean(forecasts, axis=(0, 2)), 20 * 0.15, rtol=0.25)
+    assert np.min(forecasts, axis=(0, 2))[1] >= 0
+
+
+@pytest.mark.parametrize("levels, noise", [([0, 100, 100], 3), ([2, 3, 4], 0), ([4, 4, 4], 0)])
+def test_a_series_that_rests_for_a_while_still_loses_its_outlier(levels, noise):
+    values = np.repeat(levels, 40) + noise * np.random.default_rng(0).normal(size=120) * (np.arange(120) >= 40)
+    values[-1] *= 4
+    assert_allclose(ts.DecompositionForecaster().fit(y.index, values).forecast(4), levels[-1], rtol=0.1)
+
+
+@pytest.mark.parametrize("method", [ts.RVMDecomposer, ts.X12ARIMADecomposer])
+def test_a_holiday_needs_no_regressor(method):
+    freq = pd.offsets.CustomBusinessDay(holidays=pd.date_range("2021", periods=30, freq="11D"))
+    x = pd.Series(np.random.default_rng(0).normal(size=150), pd.date_range("2021", periods=150, freq=freq), name="x")
+    sales = 100 + 3 * x + 0.1 * np.random.default_rng(1).normal(size=150)
+    model = ts.DecompositionForecaster(method(regressors=x)).fit(x.index[:125], sales[:125])
+    assert_allclose(model.forecast(25), sales[125:], atol=0.7)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import rmse
+from scipy import sparse
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 from sklearn.datasets import load_diabetes, load_iris, make_friedman1, make_moons
@@ -269,6 +270,7 @@ def test_the_linear_kernel_takes_features_in_any_units():
     model = RVR(kernel="linear").fit(X, y)
     assert_allclose(model.coef_, [1e-5, 0.05, 1], rtol=0.05)
     assert_allclose(X @ model.coef_ + model.intercept_, model.predict(X))
+    assert_allclose(RVR(kernel="linear").fit(sparse.csr_matrix(X), y).coef_, model.coef_, rtol=1e-6)
     assert RVC(kernel="linear").fit(X, y > 4).score(X, y > 4) > 0.95
 
 

@@ -235,3 +235,10 @@ def test_the_linear_kernel_meets_the_conditions_in_steps_that_do_not_grow_with_c
     coef[model.support_] = model.dual_coef_[0]
     assert kkt_gap(size**2 * X @ X.T, y, coef, C, 0.1) < 1.01e-3
     assert abs(coef.sum()) < 1e-6 * C and model.n_iter_ < 15 * 1500
+
+
+def test_a_gaussian_process_kernel_gets_floats():
+    X, y = load_digits(return_X_y=True)
+    expected = SVC(kernel=DotProduct()).fit(X[:200], y[:200]).decision_function(X)
+    for rows in (X.astype("uint8"), pd.DataFrame(X).astype({0: bool, 1: "Float64"})):
+        assert_allclose(SVC(kernel=DotProduct()).fit(rows[:200], y[:200]).decision_function(rows), expected)

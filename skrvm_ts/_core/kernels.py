@@ -81,18 +81,22 @@ def choose_origin(name: str, X: Any, intercept: bool) -> Array:
     mean, mean_square = moments(X)
     far = mean**2 > 0.9999 * mean_square
     if name == "linear_spline":  # a valid kernel only on the positive half-line
-        least = np.ravel(X.min(axis=0).toarray() if sparse.issparse(X) else X.min(axis=0))
+        least = _extremes(X)[0]
         return np.where(far | (least < 0), least, 0.0)
     return np.where(far, mean, 0.0)
 
 
-def equalising_weights(X: Array, origin: Array) -> Any:
+def equalising_weights(X: Any, origin: Array) -> Any:
     """A linear kernel's gamma that gives the columns one size, if they are so unlike that rounding would hide some."""
-    mean, mean_square = moments(X - origin)
-    varies = mean_square - mean**2 > 1e-9 * mean_square
-    if not varies.any() or mean_square.max() < 1e4 * mean_square[varies].min():
+    least, most = _extremes(X)
+    sizes = np.maximum(most - origin, origin - least)
+    if sizes.max() < 100 * sizes[most > least].min(initial=np.inf):
         return 0.0
-    return 1 / np.where(mean_square > 0, mean_square, 1.0)
+    return np.where(sizes > 1e-100, sizes, 1.0) ** -2.0
+
+
+def _extremes(X: Any) -> list[Array]:
+    return [np.ravel(end.toarray() if sparse.issparse(X) else end) for end in (X.min(axis=0), X.max(axis=0))]
 
 
 def moments(X: Any) -> tuple[Array, Array]:

@@ -63,7 +63,7 @@ def regressors_at(regressors: Any, timeline: Timeline, steps: Array, needed: Any
     """The user's regressors. Where they are not `needed`, a missing one is taken as at the nearest step."""
     table, times = pd.DataFrame(regressors).astype(float), timeline.times(steps)
     table = table.set_axis(as_times(table.index)).reindex(times)
-    absent = ~np.isfinite(table.to_numpy()).all(axis=1) & needed
+    absent = ~np.isfinite(table.to_numpy()).all(axis=1) & needed & ~timeline.holidays(times)
     if absent.any():
         raise ValueError(
             f"regressors has no value for {label(times[absent][0])}. Index it like the series, and let it cover the "

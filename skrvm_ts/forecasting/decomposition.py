@@ -31,7 +31,7 @@ class DecompositionForecaster(Forecaster):
 
     Outliers that the decomposer finds are left out of what is forecast, but count in the intervals. Those also widen
     with the forecasters' disagreement, and for the errors in the season and the slope. An intermittent series, which
-    is at its lowest value over a quarter of the time, keeps its spikes. If that value is zero, no forecast is lower.
+    is made of its spikes, keeps them. One that is often zero and never negative has no negative forecast.
 
     Parameters
     ----------
@@ -84,11 +84,12 @@ class DecompositionForecaster(Forecaster):
             decomposer.set_params(period=1)
         elif decomposer.period is None:
             decomposer.set_params(period=self.period)
-        self.decomposer_: Any = (
-            decomposer.fit(pd.Series(y, times)) if self.decomposer is not None or count > 2 else None
-        )
-        # Sales that are often zero are all spikes, and those are what is to be forecast.
-        self._intermittent = bool(np.count_nonzero(y == np.nanmin(y)) > max(count / 4, 3))
+        series = pd.Series(y, times)
+        series = series.asfreq(self._timeline.freq) if self._timeline.has_holidays else series
+        self.decomposer_: Any = decomposer.fit(series) if self.decomposer is not None or count > 2 else None
+        given = self._history()[1]
+        self._intermittent = self.decomposer_ is not None and _is_intermittent(given, self.decomposer_._single(0))
+        self._never_negative = bool(np.count_nonzero(given == 0) >= max(count / 10, 3))
         adjusted = pd.Series(self._parts(y, 0)[0], times)
         self.forecasters_ = [each.fit(times, adjusted) for each in self._members(count)]
 
@@ -124,6 +125,9 @@ class DecompositionForecaster(Forecaster):
             each.update(adjusted.index, adjusted.where(adjusted > 0) if each.log_ else adjusted)
         return self
 
+    def _in_units(self, values: Array) -> Array:
+        return np.maximum(values, 0) if self._never_negative and np.nanmin(self._values) >= 0 else values
+
     def _extrapolation(self, times: pd.Index) -> Array:
         """The decomposer's own trend and season at later times."""
         steps = self._timeline.steps(times) - self._history()[0]
@@ -140,8 +144,6 @@ class DecompositionForecaster(Forecaster):
         if self.forecaster == "extrapolate":
             mean[n:] = trend[n:]
         predictions = np.maximum(mean, 0) * seasonal if ratios else mean + seasonal
-        if self._intermittent and np.nanmin(y) == 0:
-            predictions = np.maximum(predictions, 0)
         factor = seasonal if ratios else np.ones(n + horizon)
         size = factor * trend[np.minimum(np.arange(n + horizon), n - 1)] if ratios else factor
         starting = np.isinf(variances[:, :-1]).any(axis=0)
@@ -187,3 +189,10 @@ class DecompositionForecaster(Forecaster):
             "" if self.decomposer_ is None else f"{type(self.decomposer_).__name__} ({self.decomposer_.model_}), then "
         )
         return {"model": split + members}
+
+
+def _is_intermittent(y: Array, parts: Single) -> bool:
+    """Whether the series often rests at one value, and many of its departures from it were taken for outliers."""
+    counts = np.unique(y[~np.isnan(y)], return_counts=True)[1]
+    n_outliers = 0 if parts.outliers is None else np.count_nonzero(parts.outliers != parts.multiplicative)
+    return bool(counts.max() >= 0.4 * counts.sum() and n_outliers >= max(3, (counts.sum() - counts.max()) / 4))

@@ -1,8 +1,6 @@
 """Forecasting many series at once."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -12,12 +10,12 @@ from joblib import delayed, effective_n_jobs
 from sklearn.base import clone
 from tqdm import tqdm
 
-from .._grid import find_timeline, future_index
+from .._grid import future_index
 from .._jobs import run_jobs
-from .._timeline import as_times, check_horizon
+from .._timeline import check_horizon
+from ._tables import each_series, long_columns, own_rows
 from .decomposition import DecompositionForecaster
 
-_LONG_NAMES = (["id", "time", "value"], ["unique_id", "ds", "y"])
 _BATCH = 50
 
 
@@ -54,10 +52,10 @@ def forecast_many(table: Any, horizon: int, forecaster: Any = None, n_jobs: int 
     table = table.reset_index() if stacked else pd.DataFrame(table)
     if table.empty or not table.columns.is_unique:
         raise ValueError("The table is empty, or two columns have one name. Give each series a name of its own.")
-    columns = _long_columns(table, stacked)
+    columns = long_columns(table, stacked)
     count = table.shape[1] if columns is None else table[columns[0]].nunique(dropna=False)
     forecaster = DecompositionForecaster() if forecaster is None else forecaster
-    series, size = _each_series(table, columns), max(1, min(_BATCH, count // (8 * effective_n_jobs(n_jobs))))
+    series, size = each_series(table, columns), max(1, min(_BATCH, count // (8 * effective_n_jobs(n_jobs))))
     batches = iter(lambda: list(islice(series, size)), [])
     forecasts: dict[Any, Any] = {}
     errors: dict[Any, Any] = {}
@@ -86,66 +84,14 @@ def forecast_many(table: Any, horizon: int, forecaster: Any = None, n_jobs: int 
     return result
 
 
-def _long_columns(table: pd.DataFrame, stacked: bool) -> list[Any] | None:
-    """The id, time and value columns of a long table. `stacked` says that the first two were its index."""
-    columns = next((names for names in _LONG_NAMES if set(table.columns) == set(names)), None)
-    dated = [name for name, kind in table.dtypes.items() if kind.kind in "mM" or isinstance(kind, pd.PeriodDtype)]
-    if columns is None and table.shape[1] == 3 and table.index.dtype.kind == "i":
-        time = dated[0] if dated else table.columns[1]
-        first, last = sorted((name for name in table if name != time), key=lambda name: table[name].dtype.kind in "fiu")
-        named = table[first].dtype.kind in "OU"
-        if stacked or named or (not table[time].is_unique if dated else _counts_steps(table[time], table[first])):
-            columns = [first, time, last]
-    if columns is None and (dated or stacked):
-        raise ValueError(
-            "A wide table has its times as the index, and a long one has three columns: id, time and value. This one "
-            f"has {list(table.columns[:5])}. Reshape it, as with set_index or pivot."
-        )
-    if columns is not None and pd.api.types.infer_dtype(table[columns[1]]) == "string":
-        raise ValueError(
-            f"The times, in the column {columns[1]!r}, are text. Convert them with pd.to_datetime, and order the "
-            "columns as id, time and value."
-        )
-    return columns
-
-
-def _counts_steps(times: pd.Series, ids: pd.Series) -> bool:
-    """Whether two columns of numbers are ids, and times that mostly go up by one step within each."""
-    if 4 * ids.nunique() > len(ids) or times.dtype.kind not in "iuf":
-        return False
-    pairs = pd.DataFrame({"id": ids.to_numpy(), "time": times.to_numpy()}).sort_values("time")
-    gaps = pairs.groupby("id")["time"].diff().dropna()
-    return bool(gaps.all() and (gaps == gaps.min()).mean() > 0.6)
-
-
-def _each_series(table: pd.DataFrame, columns: list[Any] | None) -> Iterator[tuple[Any, pd.Series]]:
-    if columns is None:
-        return ((name, table[name]) for name in table)
-    values = table.set_index(columns[1])[columns[2]]
-    rows = table.groupby(columns[0], sort=False, observed=True, dropna=False).indices
-    return ((name, values.iloc[own]) for name, own in rows.items())
-
-
 def _forecast(forecaster: Any, horizon: int, batch: list[tuple[Any, pd.Series]]) -> list[tuple[Any, Any]]:
     """Each series' future times and forecast, or the reason that it failed."""
     results: list[tuple[Any, Any]] = []
     for name, y in batch:
         try:
-            y = _own_rows(y)
+            y = own_rows(y)
             future = future_index(y, horizon)
             results.append((name, (future, clone(forecaster).fit(y.index, y).predict(future))))
         except Exception as error:
             results.append((name, f"{type(error).__name__}: {error}"))
     return results
-
-
-def _own_rows(y: pd.Series) -> pd.Series:
-    """Without the rows that only other series have: those at the ends, and the months between a series' quarters."""
-    known = y.dropna()
-    if len(known) in (0, len(y)):
-        return y
-    y = y[(y.index >= known.index.min()) & (y.index <= known.index.max())]
-    with suppress(ValueError):
-        if 4 <= len(known) < len(y) and find_timeline(as_times(known.index))[1].max() == len(known) - 1:
-            return known
-    return y

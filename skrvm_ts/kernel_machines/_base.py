@@ -99,7 +99,7 @@ class KernelMachine(Estimator):
     def _read(self, X: Any, reset: bool = False) -> Any:
         if not reset:
             self._check_fitted()
-        if callable(self.kernel):
+        if callable(self.kernel) and not getattr(self.kernel, "requires_vector_input", False):
             return self._read_for_function(X, reset)
         if self._precomputed and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix's toarray().")
@@ -121,7 +121,9 @@ class KernelMachine(Estimator):
         X = as_rows(X)
         if len(getattr(X, "shape", ())) == 2:
             validate_data(self, X, reset=reset, skip_check_array=True)
-        return np.asarray(X) if not reset and hasattr(X, "iloc") and isinstance(self._vectors, np.ndarray) else X
+        if reset or not isinstance(self._vectors, np.ndarray) or sparse.issparse(X):
+            return X
+        return np.asarray(X, float if self._vectors.dtype == float else None)
 
     def _read_target(self, y: Any) -> Array:
         """A regressor's targets, as columns."""
@@ -202,8 +204,10 @@ class KernelMachine(Estimator):
         if not self._linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         if sparse.issparse(self._vectors):
-            return coef @ self._vectors[span] - coef.sum(axis=1, keepdims=True) * self._origin
-        return coef @ (self._vectors[span] - self._origin) * (self._gamma if np.ndim(self._gamma) else 1)
+            normal = coef @ self._vectors[span] - coef.sum(axis=1, keepdims=True) * self._origin
+        else:
+            normal = coef @ (self._vectors[span] - self._origin)
+        return normal * self._gamma if np.ndim(self._gamma) else normal
 
 
 class KernelRegressorMixin(RegressorMixin):

@@ -79,7 +79,7 @@ def as_rows(X: Any) -> Any:
     """Something whose rows can be picked. Nested lists of numbers become an array; lists of anything else stay."""
     if hasattr(X, "tocsr"):
         X = X.tocsr()
-    elif not isinstance(X, np.ndarray) and not hasattr(X, "iloc"):
+    elif not isinstance(X, np.ndarray) and not isinstance(X, pd.DataFrame):
         with suppress(ValueError):  # rows of unequal length
             if (array := np.asarray(X)).ndim > 1 and array.dtype.kind in "biuf":
                 return array

@@ -76,7 +76,7 @@ class RelevanceMachine(KernelMachine):
         return [result.model for result in results]
 
     def _learn_widths(self, X: Any, likelihoods: Sequence[Likelihood], search: Search) -> None:
-        if self._linear and not sparse.issparse(X):  # the sizes of sparse columns say how rare they are
+        if self._linear:
             self._gamma = equalising_weights(X[likelihoods[0].weights > 0], self._origin)
         if self.gamma not in ("evidence", "ard") or not self._built_in or self.kernel in ("linear", "linear_spline"):
             return
