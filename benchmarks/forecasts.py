@@ -28,7 +28,7 @@ PUBLISHED = {
 }
 # package, name, column, frequency, steps to fit, horizon, and the lag of the naive forecast
 FREQUENT = {
-    "British electricity, half-hours": ("forecast", "taylor", "value", "30min", 2016, 96, 336),
+    "British electricity, half-hours": ("forecast", "taylor", "x", "30min", 2016, 96, 336),
     "Victorian electricity, half-hours": ("fpp2", "elecdemand", "Demand", "30min", 2016, 96, 336),
     "Melbourne temperature, half-hours": ("fpp2", "elecdemand", "Temperature", "30min", 2016, 96, 48),
     "Chicago rail passengers, days": ("modeldata", "Chicago", "ridership", "D", 1200, 28, 7),

@@ -178,7 +178,7 @@ def plot_kernel_machine(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
 def plot_search(search: Any, x: str = "gamma", y: str = "C", metric: str | None = None, ax: Any = None) -> Any:
     """A map of a fitted grid search's mean score over two parameters, taking the best over any others."""
     check_is_fitted(search)
-    results = pd.DataFrame(search.cv_results_)
+    results = search.cv_results_
     metric = metric or (search.refit if isinstance(search.refit, str) and search.multimetric_ else "score")
     searched = [name.removeprefix("param_") for name in results if name.startswith("param_")]
     keys = [
@@ -186,7 +186,8 @@ def plot_search(search: Any, x: str = "gamma", y: str = "C", metric: str | None 
     ]
     if None in keys or f"mean_test_{metric}" not in results:
         raise ValueError(f"Give x and y from the parameters searched, {searched}, and a metric that was scored.")
-    scores = results.groupby([f"param_{key}" for key in keys])[f"mean_test_{metric}"].max().unstack()
+    by = [pd.Series(results[f"param_{key}"]) for key in keys]
+    scores = pd.Series(results[f"mean_test_{metric}"]).groupby(by).max().unstack()
     ax, values = ax or _panels((7, 5)), scores.to_numpy(float)
     floor = np.nanquantile(values, 0.25)  # a few hopeless corners would flatten the colours of the rest
     image = ax.imshow(values, origin="lower", aspect="auto", vmin=floor)
@@ -199,7 +200,8 @@ def plot_search(search: Any, x: str = "gamma", y: str = "C", metric: str | None 
         plt.Rectangle((place - 0.5, row - 0.5), 1, 1, fill=False, edgecolor=_EVENT, linewidth=2.5, clip_on=False)
     )
     for axis, ticks, key in ((ax.yaxis, scores.index, keys[0]), (ax.xaxis, scores.columns, keys[1])):
-        axis.set_ticks(range(len(ticks)), [f"{tick:.3g}" if isinstance(tick, float) else str(tick) for tick in ticks])
+        places = range(0, len(ticks), -(-len(ticks) // 10))  # more labels would run together
+        axis.set_ticks(places, [f"{ticks[k]:.3g}" if isinstance(ticks[k], float) else str(ticks[k]) for k in places])
         axis.set_label_text(key)
     return ax
 
