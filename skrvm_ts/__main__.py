@@ -6,7 +6,7 @@ from .cli import main
 
 
 def run() -> int:
-    # Importing makes half a million objects that all live on. Looking for cycles among them, as they come and again at
+    # Importing makes a great many objects that all live on. Looking for cycles among them, as they come and again at
     # exit, would take a third of a short run.
     gc.set_threshold(10**6)
     status = main()

@@ -114,9 +114,11 @@ def _guesses(ordered: pd.Index) -> list[Timeline]:
 def _refuse_coded_dates(numbers: Array) -> None:
     """As a count of steps, 202101 would come 89 after 202012."""
     for form, size, most, part in (("YYYYQ", 10, 4, 10), ("YYYYMM", 100, 53, 100), ("YYYYMMDD", 10_000, 31, 100)):
-        years, last = numbers[[0, -1]] // size, numbers % part
+        if not 1500 <= numbers[0] // size <= numbers[-1] // size <= 2200:
+            continue
+        last = numbers % part
         rolls_over = numbers[0] // part < numbers[-1] // part and np.ptp(np.diff(numbers)) > 0
-        if rolls_over and 1500 <= years[0] <= years[1] <= 2200 and 1 <= last.min() <= last.max() <= most:
+        if rolls_over and 1 <= last.min() <= last.max() <= most:
             raise ValueError(
                 f"The times, from {numbers[0]} to {numbers[-1]}, look like dates written as {form}, and would be taken "
                 "for counts of steps. Convert them, as with pd.to_datetime(times.astype(str), format='%Y%m')."

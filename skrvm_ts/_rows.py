@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from ._base import FLAG, LARGEST, Estimator, Rule, one_of
 from ._core.jit import Array
 from ._grid import find_timeline
-from ._timeline import Timeline, as_times, check_span, label
+from ._timeline import Timeline, as_times, check_span, holds_times, label
 
 _KEEP_INDEX = "If a step of a Pipeline lost the index, call set_output(transform='pandas') on the Pipeline."
 
@@ -46,13 +46,13 @@ class Rows(NamedTuple):
 
 def read_rows(X: Any, integers_are_times: bool) -> Rows:
     if isinstance(X, pd.DataFrame):
-        dated = [name for name, kind in X.dtypes.items() if _holds_times(kind)]
+        dated = [name for name, kind in X.dtypes.items() if holds_times(kind)]
         if dated and X.shape[1] > 1:
             raise ValueError(f"The column {dated[0]!r} holds times. Make it the index: X.set_index({dated[0]!r}).")
         if not dated:
             return Rows(_numbers(X, "X"), as_times(X.index), X.columns)
         X = X.iloc[:, 0]
-    if isinstance(X, pd.Series) and not _holds_times(X.dtype):
+    if isinstance(X, pd.Series) and not holds_times(X.dtype):
         return Rows(_numbers(X, "X").reshape(-1, 1), as_times(X.index), [X.name], flat=True)
     if not isinstance(X, pd.Index | pd.Series):
         X = X if hasattr(X, "tocsr") else np.asarray(X)
@@ -80,7 +80,7 @@ def check_against_target(rows: Rows, X: Any, y: Any) -> None:
     """Refuse rows whose index is not y's, and a column that is y."""
     if isinstance(y, pd.Series | pd.DataFrame):
         own = pd.RangeIndex(len(rows.values)) if rows.times is None else rows.times
-        numbered = not _holds_times(y.index.dtype) and (_holds_times(own.dtype) or not rows.values.shape[1])
+        numbered = not holds_times(y.index.dtype) and (holds_times(own.dtype) or not rows.values.shape[1])
         if not (numbered or own.equals(y.index) or y.index.equals(getattr(X, "index", None)) or _same_times(own, y)):
             raise ValueError(f"X's index differs from y's. Give both the same index. {_KEEP_INDEX}")
     target = np.asarray(y)
@@ -190,10 +190,6 @@ class TimeEstimator(Estimator):
                 f"The time {time} was not in the training rows but is before their end ({end}), so the model has seen "
                 "its future. Validate with cv=TimeSeriesSplit(...), which trains on the past only."
             )
-
-
-def _holds_times(kind: Any) -> bool:
-    return kind.kind in "mM" or isinstance(kind, pd.PeriodDtype)
 
 
 def _same_times(times: pd.Index, y: Any) -> bool:

@@ -203,6 +203,10 @@ def check_horizon(horizon: Any) -> None:
         raise ValueError(f"horizon must be a whole number of steps from 1 to {MAX_STEPS:,}; got {horizon!r}.")
 
 
+def holds_times(kind: Any) -> bool:
+    return kind.kind in "mM" or isinstance(kind, pd.PeriodDtype)
+
+
 def as_times(values: Any) -> pd.Index:
     """An index of dates, periods, durations or whole numbers."""
     index = values if isinstance(values, pd.Index) else pd.Index(values)

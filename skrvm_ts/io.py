@@ -95,9 +95,8 @@ def _find_dates(
     dates = most_regular(readings, text, lines)
     first, last = np.flatnonzero(dates.notna())[[0, -1]]
     rows = slice(first, last + 1)
-    if (
-        date_format is None
-    ):  # a row just outside that looks like data has a date that was not read, and must not be lost
+    # A row just outside that looks like data has a date that was not read, and must not be lost.
+    if date_format is None:
         before, after = (0 <= row < len(cells) and _is_data(cells[row], places) for row in (first - 1, last + 1))
         rows = slice(first - before, last + 1 + after)
     dates = dates[rows]

@@ -26,9 +26,8 @@ def newton_step(K: Array, free: Array, g: Array, x: Array, low: Array, high: Arr
     if failed:
         return x
     new = x.copy()
-    _walk(
-        factor.T, g - g.sum() / n, new, low, high, np.empty((int(min(n - 1, 2 + _MAX_WORK / n**2)), n)), np.ones((2, n))
-    )
+    directions = np.empty((int(min(n - 1, 2 + _MAX_WORK / n**2)), n))
+    _walk(factor.T, g - g.sum() / n, new, low, high, directions, np.ones((2, n)))
     return new if np.isfinite(new).all() else x
 
 

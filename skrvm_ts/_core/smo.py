@@ -27,7 +27,7 @@ from .smo_steps import COEF, DOWN, LOWER, RESIDUAL, UP, UPPER
 from .threads import check_cancelled
 
 _HARD = 1e10  # with no bound, a coefficient that reaches this many times y / K means that there is no solution
-_MOST_GROWTH = 1e4
+_MOST_GROWTH = 1e4  # of the residual's rounding over warm starts, past which it is computed again
 LARGEST_SHARED = 2500  # rows, up to which it pays to hold the whole of K for several problems
 _SMALL = 512  # a problem up to this size is one block
 _QUICK_BLOCK = 1500  # a block up to this size stays in the processor's cache

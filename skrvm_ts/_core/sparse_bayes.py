@@ -42,7 +42,7 @@ class Search(NamedTuple):
 
 class Result(NamedTuple):
     model: Model
-    log_evidence: list[float]  # after each round on all the rows
+    log_evidence: list[float]  # after each round on all the rows, less what the columns pay for a raised bar
     n_iter: int
     converged: bool
 

@@ -1,13 +1,12 @@
 """Telling a long table of series from a wide one, and taking the series out."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from .._grid import find_timeline
-from .._timeline import as_times
+from .._timeline import as_times, holds_times
 
 _LONG_NAMES = (["id", "time", "value"], ["unique_id", "ds", "y"])
 
@@ -15,7 +14,7 @@ _LONG_NAMES = (["id", "time", "value"], ["unique_id", "ds", "y"])
 def long_columns(table: pd.DataFrame, stacked: bool) -> list[Any] | None:
     """The id, time and value columns of a long table. `stacked` says that the first two were its index."""
     columns = next((names for names in _LONG_NAMES if set(table.columns) == set(names)), None)
-    dated = [name for name, kind in table.dtypes.items() if kind.kind in "mM" or isinstance(kind, pd.PeriodDtype)]
+    dated = [name for name, kind in table.dtypes.items() if holds_times(kind)]
     long = stacked
     if columns is None and table.shape[1] >= 3 and table.index.dtype.kind == "i":
         years = [name for name in table.columns[:2] if _holds_years(table[name])]
@@ -74,9 +73,10 @@ def own_rows(y: pd.Series) -> pd.Series:
     if len(known) in (0, len(y)):
         return y
     y = y[(y.index >= known.index.min()) & (y.index <= known.index.max())]
-    with suppress(ValueError):
-        if 4 <= len(known) < len(y) and find_timeline(as_times(known.index))[1].max() + 1 < min(
-            len(y), 1.3 * len(known)
-        ):
-            return known
-    return y
+    if not 4 <= len(known) < len(y):
+        return y
+    try:
+        own_length = find_timeline(as_times(known.index))[1].max() + 1
+    except ValueError:  # they lie on no grid of their own
+        return y
+    return known if own_length < min(len(y), 1.3 * len(known)) else y

@@ -58,7 +58,8 @@ def compare_decomposers(
         raise ValueError(f"y has {y.shape[1]} columns. Compare on one series at a time.")
     y = y.set_axis(as_times(y.index)).sort_index()
     if decomposers is None:
-        decomposers = {name: method() for name, method in zip(DECOMPOSERS, _USUAL, strict=True)}
+        classes = {method.__name__: method for method in _USUAL}
+        decomposers = {short: classes[name]() for short, name in DECOMPOSERS.items()}
     pairs = (
         decomposers.items()
         if isinstance(decomposers, Mapping)

@@ -78,7 +78,8 @@ class DecompositionForecaster(Forecaster):
         self.assume_contiguous = assume_contiguous
 
     def _fit(self, y: Array) -> None:
-        times, count = self._timeline.span(self._history()[0], len(y)), n_known(y)
+        first, given, _ = self._history()
+        times, count = self._timeline.span(first, len(y)), n_known(y)
         decomposer = RVMDecomposer() if self.decomposer is None else clone(self.decomposer).set_params(source="X")
         if self.decomposer is None and (self.period_ == 1 or count < 2 * (self.period or self._timeline.periods()[0])):
             decomposer.set_params(period=1)
@@ -87,7 +88,6 @@ class DecompositionForecaster(Forecaster):
         series = pd.Series(y, times)
         series = series.asfreq(self._timeline.freq) if self._timeline.has_holidays else series
         self.decomposer_: Any = decomposer.fit(series) if self.decomposer is not None or count > 2 else None
-        given = self._history()[1]
         self._intermittent = self.decomposer_ is not None and _is_intermittent(given, self.decomposer_._single(0))
         self._never_negative = bool(np.count_nonzero(given == 0) >= max(count / 10, 3))
         adjusted = pd.Series(self._parts(y, 0)[0], times)

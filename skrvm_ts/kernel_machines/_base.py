@@ -19,6 +19,7 @@ from ._inputs import as_rows, in_range, quickly, read_weights
 
 KERNEL = one_of(*KINDS, "precomputed") | Rule(callable, "a function of two matrices")
 _BATCH = 2**22  # values held at once while predicting
+_MANY = 32  # rows: enough to fill the lanes of a product
 
 
 class KernelMachine(Estimator):
@@ -183,7 +184,7 @@ class KernelMachine(Estimator):
 
     def _sums(self, X: Any, terms: Sequence[tuple[Array, slice]]) -> list[Array]:
         """For each term, its rows of coefficients times the kernel between its span of the vectors and X."""
-        if n_rows(X) >= 32 and (laid := self._laid_out(X)):  # enough to fill the lanes of a product
+        if n_rows(X) >= _MANY and (laid := self._laid_out(X)):
             gram = laid.with_right(self._function(), X)
             return [gram.dot(coef, np.arange(len(self._indices))[span]) for coef, span in terms]
         parts = [
@@ -197,7 +198,7 @@ class KernelMachine(Estimator):
         if not self._built_in:
             return None
         gram = self._remember("vectors", lambda: make_gram(self._function(), self._vectors, self._vectors))
-        return None if isinstance(gram, DenseGram) and too_sparse(X) and X.shape[0] >= 32 else gram
+        return None if isinstance(gram, DenseGram) and too_sparse(X) and X.shape[0] >= _MANY else gram
 
     def _normal(self, coef: Array, span: slice = slice(None)) -> Array:
         """A linear kernel's weights for the features."""

@@ -60,6 +60,8 @@ class RelevanceMachine(KernelMachine):
     def _learn(self, X: Any, counts: Array, likelihoods: Sequence[Likelihood]) -> list[Model]:
         search = Search(self.tol, self.max_iter, self.fit_intercept, centred=self.kernel is not None)
         self._choose_kernel(X, counts, self.fit_intercept)
+        if self._linear:
+            self._gamma = equalising_weights(X[counts > 0], self._origin)
         self._learn_widths(X, likelihoods, search)
         self.gamma_ = self._gamma
         gram = self._basis(X, counts)
@@ -76,8 +78,6 @@ class RelevanceMachine(KernelMachine):
         return [result.model for result in results]
 
     def _learn_widths(self, X: Any, likelihoods: Sequence[Likelihood], search: Search) -> None:
-        if self._linear:
-            self._gamma = equalising_weights(X[likelihoods[0].weights > 0], self._origin)
         if self.gamma not in ("evidence", "ard") or not self._built_in or self.kernel in ("linear", "linear_spline"):
             return
         from .._core.widths import feature_widths, one_width
