@@ -278,3 +278,13 @@ def test_the_spline_takes_years():
     y = np.sin(np.arange(200) / 30)
     years = np.linspace(1990, 2020, 200)[:, None]
     assert RVR(kernel="linear_spline").fit(years, y).score(years, y) > 0.999
+
+
+@pytest.mark.parametrize("shape", [(60,), (60, 1, 1)])
+def test_a_kernel_function_takes_rows_of_any_shape(shape):
+    def kernel(a, b):
+        return rbf_kernel(a.reshape(-1, 1), b.reshape(-1, 1), gamma=0.5)
+
+    X = x.reshape(shape)
+    ours, flat = RVR(kernel=kernel).fit(X, wave), RVR(kernel=kernel).fit(x, wave)
+    assert_allclose(ours.predict(X, return_std=True), flat.predict(x, return_std=True))

@@ -153,7 +153,7 @@ class RVR(KernelRegressorMixin, RelevanceMachine):
 def _repeats(X: Any, y: Array, counts: Array) -> float:
     """The rows counted for each that says something about the noise, as a mere copy does not."""
     used = counts > 0
-    numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype == float)
+    numeric = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype == float and X.ndim == 2)
     keys = (X @ np.cos(np.arange(X.shape[1])))[used] if numeric else np.flatnonzero(used)
     order = np.argsort(keys)
     keys, y, counts = keys[order], y[used][order], counts[used][order]
