@@ -89,6 +89,18 @@ threading.Thread(target=lambda: (threading.main_thread().join(), print(model.fit
     assert python(code).stdout == "0\n"
 
 
+def test_freeing_an_array_runs_no_code_that_could_swallow_an_interrupt():
+    array, calls = memory.aligned(2**17), []
+    address, view = array.ctypes.data, array[5:]
+    del array
+    assert memory.aligned(2**17).ctypes.data != address
+    sys.setprofile(lambda frame, event, argument: calls.append(event))
+    del view
+    sys.setprofile(None)
+    assert "call" not in calls
+    assert address in [each.ctypes.data for each in (memory.aligned(2**17), memory.aligned(2**17))]
+
+
 def test_limits():
     with pytest.raises(MemoryError, match="GB"):
         ts.SVR(kernel="laplacian").fit(sparse.eye(10**6, format="csr"), np.arange(10**6))

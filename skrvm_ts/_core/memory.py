@@ -4,7 +4,6 @@ import ctypes
 import math
 import mmap
 import weakref
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from .jit import Array
 
 _KEPT_BYTES = 2**27
 _CGROUP = Path("/sys/fs/cgroup")
-_spare: defaultdict[int, list[mmap.mmap]] = defaultdict(list)  # by size
+_kept: dict[object, tuple[mmap.mmap, weakref.ref[Array]]] = {}  # pages and the array last on them, the oldest first
 
 
 def aligned(*shape: int) -> Array:
@@ -29,21 +28,29 @@ def aligned(*shape: int) -> Array:
         start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 8 % 8
         return memory[start : start + size].reshape(shape)
     capacity = 8 << (size - 1).bit_length() if 8 * size <= _KEPT_BYTES / 2 else 8 * size
-    try:
-        pages = _spare[capacity].pop()
-    except IndexError:
+    if (pages := _reclaim(capacity)) is None:
         require(capacity, "An array of this fit", "Use fewer rows, or a lower cache_size.")
         pages = mmap.mmap(-1, capacity, access=mmap.ACCESS_COPY)
     memory = np.frombuffer(pages, count=size)
-    weakref.finalize(memory, _keep, pages).atexit = False
+    if capacity <= _KEPT_BYTES / 2:
+        _keep(pages, memory)
     return memory.reshape(shape)
 
 
-def _keep(pages: mmap.mmap) -> None:
-    if len(pages) + sum(size * len(kept) for size, kept in list(_spare.items())) > _KEPT_BYTES:
-        _spare.clear()
-    if len(pages) <= _KEPT_BYTES / 2:
-        _spare[len(pages)].append(pages)
+def _reclaim(capacity: int) -> mmap.mmap | None:
+    """Kept pages whose array is gone. A finalizer could say so, but would swallow a Ctrl-C that came during it."""
+    for key, (pages, user) in reversed(_kept.copy().items()):  # the pop settles a race between threads
+        if len(pages) == capacity and user() is None and _kept.pop(key, None) is not None:
+            return pages
+    return None
+
+
+def _keep(pages: mmap.mmap, user: Array) -> None:
+    _kept[object()] = pages, weakref.ref(user)
+    total = 0
+    for key, (each, _) in reversed(_kept.copy().items()):
+        if (total := total + len(each)) > _KEPT_BYTES:
+            _kept.pop(key, None)
 
 
 def require(size: float, job: str, advice: str) -> None:
