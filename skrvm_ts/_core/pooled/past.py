@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skrvm_ts._core.pooled import seasons, summaries
+from skrvm_ts._core.pooled import extrapolation, seasons, summaries
 from skrvm_ts._core.pooled.panel import Cycles, Panel, Targets, last_known
 from skrvm_ts._core.runtime.jit import Array
 
@@ -36,6 +36,9 @@ class Past:
         self.summary = by_window.T[:, np.cumsum(is_new) - 1]
         self.means, self.slopes = self.summary[summaries.FIRST_MEAN :].reshape(2, N_SPANS, -1)
         self.level, self.season = self.summary[summaries.LEVEL], self.effects[:, :, seasons.EFFECT].sum(axis=1)
+        by_target = np.empty((len(is_new), extrapolation.N_EXTRAPOLATIONS))
+        extrapolation.extrapolate(adjusted, windows[2], self.step, by_target)
+        self.extrapolations = by_target.T
 
     def mean_of(self, values: Array, last: Array, count: Array | int) -> Array:
         """The mean of up to `count` values that end at `last`, within the series; zero if there are none."""

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from skrvm_ts._core.pooled import summaries as column
+from skrvm_ts._core.pooled.extrapolation import ABOUT_A_LINE, DAMPED_TREND, LINE_ERROR, OF_CHANGES, TREND_ERROR
 from skrvm_ts._core.pooled.panel import Cycles, Targets
 from skrvm_ts._core.pooled.past import Past
 from skrvm_ts._core.pooled.views import Viewed
@@ -19,6 +21,10 @@ from skrvm_ts._core.runtime.jit import Array
 SQUASH = 2.0  # scales: a distance counts in full up to about this, and as its logarithm beyond
 DRIFT_SHARE = 0.9  # of the slope, in the baseline
 FLOOR = 0.1  # the least scale, in the mean changes of the whole past: a calm may end
+# Far ahead, a line or a trend costs more than it shows one step ahead. So it must beat the smoothed level by this share.
+HANDICAP = 0.1
+_LOG_PRIORS = np.array([0.0, -2.0, -1.0])  # of those three
+_MOST_EVIDENCE = 100  # errors
 _N_REGRESSOR_FEATURES = 7  # before those that compare with each cycle
 _TINY = 1e-300
 
@@ -68,15 +74,20 @@ def describe(viewed: Viewed, cycles: Cycles, targets: Targets, recipe: WindowRec
     trend = np.clip(past.summary[column.RECENT_SLOPE] * reach, np.minimum(drift, 0), np.maximum(drift, 0))
     # What falls towards zero falls ever more slowly.
     trend *= np.where(is_bounded & (trend < 0), size / np.maximum(past.summary[column.MEAN], size + 1e-300), 1)
+    levels = np.vstack([past.level + DRIFT_SHARE * trend, past.extrapolations[[ABOUT_A_LINE, DAMPED_TREND]]])
+    trust = _trust(past)
+    level = (trust * levels).sum(axis=0)
     if recipe.lumpy:  # two lumps in the same week are no season, unless the regression finds that they are
         baseline = past.mean_of(past.filled, past.now, past.count)
     else:
-        baseline = past.level + past.season + DRIFT_SHARE * trend
+        baseline = level + past.season
 
     distances = [drift * step / past.step, *_level_distances(past, step), *_seasonal_distances(past, baseline)]
+    distances += [other - level for other in (*levels, past.extrapolations[OF_CHANGES])]
     noise_share = np.where(is_logged, sizes.change, sizes.change / (size + sizes.change))  # of the level
     shapes = [
         *_shapes(past, sizes),
+        *trust[1:],
         np.log(noise_share + 1e-3) * never_negative,
         *cycles.waves[viewed.panel.first[targets.series] + targets.origin + past.step].T,
     ]
@@ -120,6 +131,15 @@ def _sizes(past: Past, recipe: WindowRecipe, most: Array) -> _Sizes:
     power = np.where(lag > 1, np.clip(power, 0, 1), 0.5)
     growth = power + (0.5 - power) * 3 / (3 + past.summary[column.LENGTH])  # a few values leave it near a half
     return _Sizes(usual, floor, np.minimum(change, most + floor / 20), growth)
+
+
+def _trust(past: Past) -> Array:
+    """The weights of the smoothed level, the line with its cycle, and the damped trend, by their errors so far."""
+    errors = np.vstack([past.summary[column.SMOOTHING_ERROR], past.extrapolations[[LINE_ERROR, TREND_ERROR]]])
+    losses = np.log(errors + _TINY)
+    losses[1:] += HANDICAP
+    evidence = np.minimum(past.summary[column.LENGTH], _MOST_EVIDENCE)
+    return softmax(_LOG_PRIORS[:, None] - evidence * losses, axis=0)
 
 
 def _level_distances(past: Past, step: Array) -> list[Array]:
