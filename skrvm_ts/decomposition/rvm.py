@@ -11,10 +11,10 @@ from skrvm_ts._core.runtime.jit import Array
 from skrvm_ts._core.seasonal.gaps import n_known
 from skrvm_ts._core.structural.decomposition import decompose, decompose_again
 from skrvm_ts._core.structural.problem import Candidates, Observed
+from skrvm_ts._time.candidates import EXPECTED_T, candidate_effects, easter_days, expected_effects, families_of
 from skrvm_ts._time.effects import Calendar
 from skrvm_ts._time.estimator import PERIODS
 from skrvm_ts.decomposition._base import Decomposer
-from skrvm_ts.decomposition._candidates import EXPECTED_T, candidate_effects, easter_days, expected_effects, families_of
 from skrvm_ts.decomposition._effects import opens_its_step
 from skrvm_ts.decomposition._parts import Components, Container
 from skrvm_ts.decomposition._regression import RegressionMixin

@@ -1,4 +1,4 @@
-"""Which of the calendar's effects are worth offering to the structural model, and the t value that each then needs.
+"""Which of the calendar's effects are worth offering to a model, and the t value that each then needs.
 
 A series of days has some two thousand candidates, too many to filter. So each is first screened on how its days stand
 out from their neighbours. One day counts only so far, which tells what recurs from what happened once.
@@ -24,6 +24,7 @@ _SCREEN_SHARE = 0.85  # of that t value, which the rougher screen asks for; all 
 _FEW_HOLIDAYS = 3  # names: more are a country's whole calendar, of which few matter
 _ONE_DAY = 3.5  # the most that one day counts, in standard deviations
 _RARE = 0.01  # if fewer days than this share are extreme, two on one date are no coincidence
+_LONGEST_STEP, _SHORTEST_SPAN = 16, 75  # days, of a series in which single days can be told
 _NEIGHBOURS = 7  # on each side
 _MOST_EFFECTS = 80
 _MOST_VALUES = 4_000_000  # in the columns of their variants
@@ -71,18 +72,11 @@ def easter_days(calendar: Calendar) -> list[CalendarEffect]:
 def candidate_effects(calendar: Calendar, y: Array, own_calendar: bool) -> list[Candidate]:
     """For a series on the calendar's steps, with its parts adding up."""
     expected = expected_effects(calendar, own_calendar)
-    if calendar.months or calendar.step_days > 16:
+    if calendar.months or calendar.step_days > _LONGEST_STEP:
         windows = [each for sides in calendar.holiday_windows().values() for side in sides.values() for each in side]
         return expected + [Candidate(effect, _FAMILIAR_T) for effect in windows]
-    span = int((calendar.ends[-1] - calendar.starts[0]).astype(int))
-    if not expected and (span < 75 or not own_calendar):
+    if not (plain := expected + screened_days(calendar, y, own_calendar)):
         return []
-
-    scores = _scores_by_day(calendar, y)
-    screened = [*_around_holidays(calendar, scores), *(_recurring(calendar, scores, span) if own_calendar else ())]
-    screened.sort(key=lambda pair: pair[1].t_value - abs(pair[0]))
-    found = _distinct(calendar, [candidate for _, candidate in screened[: 3 * _MOST_EFFECTS]])[:_MOST_EFFECTS]
-    plain = expected + found
     profiles = _profiles(calendar, y)
     variants = [
         Candidate(replace(effect, name=f"{effect.name}: {name}", profile=profile), min(t_value, _FAMILIAR_T))
@@ -90,6 +84,17 @@ def candidate_effects(calendar: Calendar, y: Array, own_calendar: bool) -> list[
         for name, profile in profiles.items()
     ]
     return plain + variants[: min(max(_MOST_VALUES // len(y), len(profiles)), 2 * _MOST_EFFECTS)]
+
+
+def screened_days(calendar: Calendar, y: Array, own_calendar: bool = True) -> list[Candidate]:
+    """The recurring days, and those around the holidays, that stand out in a series. The clearest come first."""
+    span = int((calendar.ends[-1] - calendar.starts[0]).astype(int))
+    if calendar.step_days > _LONGEST_STEP or not (calendar.holidays or (own_calendar and span >= _SHORTEST_SPAN)):
+        return []
+    scores = _scores_by_day(calendar, y)
+    screened = [*_around_holidays(calendar, scores), *(_recurring(calendar, scores, span) if own_calendar else ())]
+    screened.sort(key=lambda pair: pair[1].t_value - abs(pair[0]))
+    return _distinct(calendar, [candidate for _, candidate in screened[: 3 * _MOST_EFFECTS]])[:_MOST_EFFECTS]
 
 
 def families_of(sources: Sequence[object]) -> tuple[list[int], ...]:
