@@ -1,7 +1,7 @@
 """Plain forecasts from each window of adjusted values: two autoregressions, and Holt's damped trend.
 
 One autoregression is of the departures from a line, which suits a steady trend or a cycle of any length. The other is
-of the changes. Both are fitted by Burg's method, which keeps a cycle's length even in a few turns, and is always stable.
+of the changes. Both are fitted by Burg's method, which is stable, and finds a cycle's length in a few turns.
 """
 
 import numpy as np

@@ -21,7 +21,7 @@ from skrvm_ts._core.runtime.jit import Array
 SQUASH = 2.0  # scales: a distance counts in full up to about this, and as its logarithm beyond
 DRIFT_SHARE = 0.9  # of the slope, in the baseline
 FLOOR = 0.1  # the least scale, in the mean changes of the whole past: a calm may end
-# Far ahead, a line or a trend costs more than it shows one step ahead. So it must beat the smoothed level by this share.
+# Far ahead, a line or a trend costs more than it shows one step ahead. So it must beat smoothing by this share.
 HANDICAP = 0.1
 _LOG_PRIORS = np.array([0.0, -2.0, -1.0])  # of those three
 _MOST_EVIDENCE = 100  # errors
@@ -77,10 +77,8 @@ def describe(viewed: Viewed, cycles: Cycles, targets: Targets, recipe: WindowRec
     levels = np.vstack([past.level + DRIFT_SHARE * trend, past.extrapolations[[ABOUT_A_LINE, DAMPED_TREND]]])
     trust = _trust(past)
     level = (trust * levels).sum(axis=0)
-    if recipe.lumpy:  # two lumps in the same week are no season, unless the regression finds that they are
-        baseline = past.mean_of(past.filled, past.now, past.count)
-    else:
-        baseline = level + past.season
+    # Two lumps in the same week are no season, unless the regression finds that they are.
+    baseline = past.mean_of(past.filled, past.now, past.count) if recipe.lumpy else level + past.season
 
     distances = [drift * step / past.step, *_level_distances(past, step), *_seasonal_distances(past, baseline)]
     distances += [other - level for other in (*levels, past.extrapolations[OF_CHANGES])]
