@@ -100,6 +100,10 @@ def _first_or_last_working_day(days: Days) -> Array:
     return np.select([first, last], [0, 1], NONE)
 
 
+def _fortnight_name(label: int) -> str:
+    return f"every other {_DAY_NAMES.split()[label % 7]} ({'AB'[label // 7]})"
+
+
 def _around_easter(days: Days) -> Array:
     near = (days.since_easter >= -_BEFORE_EASTER) & (days.since_easter <= _AFTER_EASTER)
     return np.where(near, days.since_easter + _BEFORE_EASTER, NONE)
@@ -124,4 +128,5 @@ RECURRENCES = {
     ),
     "weekday of the month": _in_every_month(_nth_weekday),
     "last weekday of the month": _in_every_month(_last_weekday),
+    "fortnight": Recurrence(lambda days: (days.days.astype(int) + 3) % 14, _fortnight_name, 14),
 }

@@ -103,7 +103,7 @@ class PooledForecaster(SeriesForecaster):
             self._panel_history, self.errors_ = None, {}
         panel = self._panel
         n_steps = int((panel.first + panel.lengths).max())
-        self._plan = plan_cycles(self._timeline, n_steps, self.period, self.holidays)
+        self._plan = plan_cycles(self._timeline, panel, self.period, self.holidays)
         self.period_ = round(self._plan.periods[0]) if self._plan.periods else 1
         self.horizon_ = self.horizon or _default_horizon(self.period_, self._timeline)
         self._check_reach(self.horizon_)

@@ -35,7 +35,10 @@ def test_a_random_walk_is_forecast_as_well_as_by_its_last_value(method, freq):
     "freq, count, is_special, usual, special",
     [
         ("W", 209, lambda times: (times.month == 12) & (times.day >= 18) & (times.day <= 24), 100, 180),
+        ("W", 209, lambda times: (times.month == 2) & (times.day >= 8) & (times.day <= 14), 100, 180),
         ("D", 1096, lambda times: times.day == 1, 100, 180),
+        ("D", 400, lambda times: (times.day <= 7) & (times.day_of_week == 0), 100, 180),
+        ("D", 200, lambda times: (times - pd.Timestamp("2010")).days % 14 == 3, 100, 180),
         ("D", 2191, lambda times: (times.month == 12) & (times.day == 25), 220, 45),
     ],
 )
@@ -45,6 +48,12 @@ def test_what_recurs_is_forecast(method, freq, count, is_special, usual, special
     target = count + is_special(times[count:]).argmax()
     forecast = fitted(method, y[: target - 8]).forecast(10)
     assert_allclose(forecast[-3:], [usual, special, usual], atol=10)
+
+
+def test_days_follow_a_smooth_year(method):
+    truth = 100 + 30 * np.sin(np.arange(1200) * 2 * np.pi / 365.25)
+    forecast = fitted(method, dated(truth[:1100] + R(0).normal(0, 2, 1100), "D")).forecast(100)
+    assert_allclose(forecast, truth[1100:], rtol=0.04)
 
 
 @pytest.mark.parametrize("as_regressor", [False, True])

@@ -55,6 +55,8 @@ class Cycles(NamedTuple):
 
     keys: Array  # (n_cycles, n_steps); no two cycles share a key, and -1 is none
     widths: Array  # for each cycle, the steps in the moving average that its effects are measured from
+    smoothing: Array  # for each cycle, the steps in the mean that stands for a value: 1, unless its effects are smooth
+    rare: Array  # for each cycle, whether few steps have a key, so that its moving average can leave them out
     n_periodic: int  # the first cycles come round at fixed intervals; the rest are dates, such as holidays
     waves: Array  # (n_steps, n_waves): other functions of the calendar, which are features as they stand
     year: int  # the steps in 52 weeks, if the year is a season but not one of the cycles; else 0

@@ -28,8 +28,9 @@ class Past:
         self.effects = np.empty((len(is_new), len(cycles.widths), seasons.N_EFFECTS))
         self.earlier = np.empty((len(is_new), len(cycles.widths), 2), np.int64)
         series = panel.y, panel.bounds, panel.first
-        calendar = cycles.keys, cycles.widths, int(cycles.keys.max(initial=0)) + 2  # the last key stands for none
-        seasons.scan(*series, *calendar, windows, self.step, adjusted, self.effects, self.earlier)
+        calendar = cycles.keys, cycles.widths, cycles.smoothing, cycles.rare
+        n_keys = int(cycles.keys.max(initial=0)) + 2  # the last stands for none
+        seasons.scan(*series, *calendar, n_keys, windows, self.step, adjusted, self.effects, self.earlier)
 
         by_window = np.empty((len(adjusted), summaries.FIRST_MEAN + 2 * N_SPANS))
         summaries.summarise(adjusted, self.spans, horizon, cycles.period, by_window)

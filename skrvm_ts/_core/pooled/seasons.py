@@ -1,6 +1,6 @@
 """Seasonal effects as they were known at each origin, in one pass through a series.
 
-An *anomaly* is a value less the centred moving average around it, and less the effects of the cycles before. It is
+An *anomaly* is a value less the centred moving average around it, and less the effects of the narrower cycles. It is
 known half that average's width later. A key's effect is a robust mean of its last anomalies, shrunk towards zero by the
 share of it that is noise. Nothing after an origin is used, so the windows that train a model are like those that it
 later forecasts from.
@@ -22,6 +22,8 @@ _DECAY = 0.85  # in weight, from one of them to the one before
 _SLOW_MEMORY = 30.0
 _CLIP = 3.0  # mean surprises from the median, so that a typo or a strike does not recur
 _DOUBT = 0.5  # standard errors taken off a cycle's variance, so that noise is seldom taken for a season
+# The same for smoothed anomalies. They move together for months, so a random walk's often agree from year to year.
+_SMOOTH_DOUBT = 8.0
 
 
 @compiled
@@ -31,6 +33,8 @@ def scan(
     first: Array,
     keys: Array,
     widths: Array,
+    smoothing: Array,
+    rare: Array,
     n_keys: int,
     windows: tuple[Array, Array, Array],
     step: Array,
@@ -51,7 +55,8 @@ def scan(
     by_key, by_cycle = np.zeros((n_keys, 4)), np.zeros((n_cycles, 4))
     latest, previous = np.zeros(n_keys, np.int64), np.zeros((n_cycles, longest), np.int64)
     anomalies, ordered = np.zeros((n_keys, _MEMORY)), np.zeros(_MEMORY)
-    sums, counts, variances = np.zeros(longest + 1), np.zeros(longest + 1), np.zeros((n_cycles, 2))
+    sums, counts = np.zeros((n_cycles, longest + 1)), np.zeros((n_cycles, longest + 1))
+    variances = np.zeros((n_cycles, 2))
     t = 0
     for w in range(len(series)):
         start, offset, origin = bounds[series[w]], first[series[w]], origins[w]
@@ -63,23 +68,32 @@ def scan(
             t = 0
         while t <= origin:
             known = not np.isnan(y[start + t])
-            sums[t + 1], counts[t + 1] = sums[t] + (y[start + t] - y[start] if known else 0.0), counts[t] + known
             for k in range(n_cycles):
                 key = keys[k, offset + t]
+                counted = known and not (rare[k] and key >= 0)
+                value = y[start + t] - y[start] if counted else 0.0
+                if counted and rare[k]:  # with some days left out, the week would not cancel in the mean
+                    value -= _narrower_effects(by_key, keys, offset + t, variances, widths, k)
+                sums[k, t + 1] = sums[k, t] + value
+                counts[k, t + 1] = counts[k, t] + counted
                 if known and key >= 0:
                     previous[k, t], latest[key] = latest[key], t
                 # Each value is measured once its average is whole. The first few share the first whole average.
                 low, half = t + 1 - widths[k], widths[k] // 2
-                if low < 0:
+                if low < 0 or counts[k, t + 1] == counts[k, low]:
                     continue
                 for u in range(t - half if low > 0 else 0, t - half + 1):
                     key = keys[k, offset + u]
                     if key >= 0 and not np.isnan(y[start + u]):
-                        anomaly = y[start + u] - y[start] - (sums[t + 1] - sums[low]) / (counts[t + 1] - counts[low])
-                        for j in range(k):
-                            anomaly -= _effect(by_key, keys[j, offset + u], variances, j)
+                        anomaly = -_mean(sums, counts, k, low, t + 1)
+                        if smoothing[k] > 1:  # the narrower cycles cancel in the mean
+                            near = max(u - smoothing[k] // 2, 0)
+                            anomaly += _mean(sums, counts, k, near, near + smoothing[k])
+                        else:
+                            anomaly += y[start + u] - y[start]
+                            anomaly -= _narrower_effects(by_key, keys, offset + u, variances, widths, k)
                         _learn(anomaly, by_key[key], anomalies[key], ordered, by_cycle[k], widths[k])
-                        variances[k, 0], variances[k, 1] = _signal_and_noise(by_cycle[k])
+                        variances[k, 0], variances[k, 1] = _signal_and_noise(by_cycle[k], smoothing[k])
             t += 1
         filled, u = 0, origin
         while filled < adjusted.shape[1] and u >= 0:
@@ -98,6 +112,11 @@ def scan(
                 effects[row, k, SLOW_EFFECT] = by_key[key, _SLOW_MEAN]
                 earlier[row, k, 0] = latest[key]
                 earlier[row, k, 1] = previous[k, latest[key]] if latest[key] >= 0 else -1
+
+
+@inlined
+def _mean(sums: Array, counts: Array, cycle: int, low: int, high: int) -> float:
+    return (sums[cycle, high] - sums[cycle, low]) / (counts[cycle, high] - counts[cycle, low])
 
 
 @inlined
@@ -135,7 +154,7 @@ def _learn(anomaly: float, of_key: Array, anomalies: Array, ordered: Array, of_c
 
 
 @inlined
-def _signal_and_noise(of_cycle: Array) -> tuple[float, float]:
+def _signal_and_noise(of_cycle: Array, smoothing: int) -> tuple[float, float]:
     """The variance of a cycle's true effects, and that of an anomaly about its effect, from their mean sizes."""
     weight = of_cycle[_WEIGHT]
     if weight == 0:
@@ -143,11 +162,21 @@ def _signal_and_noise(of_cycle: Array) -> tuple[float, float]:
     total = np.pi / 2 * (of_cycle[_ANOMALY] / weight) ** 2
     surprise = np.pi / 2 * (of_cycle[_SURPRISE] / weight) ** 2
     expected = np.pi / 2 * (of_cycle[_EXPECTED] / weight) ** 2
-    signal = min(
-        max((total + expected - surprise) / 2, 0.0), total
-    )  # the covariance of an anomaly with the mean before
+    covariance = (total + expected - surprise) / 2  # of an anomaly with the mean of those before
+    signal = min(max(covariance, 0.0), total)
     noise = max(total - signal, surprise / 2)
-    return max(signal - _DOUBT * noise / np.sqrt(weight), 0.0), noise
+    doubt = _DOUBT if smoothing == 1 else _SMOOTH_DOUBT * np.sqrt(smoothing)
+    return max(signal - doubt * noise / np.sqrt(weight), 0.0), noise
+
+
+@inlined
+def _narrower_effects(by_key: Array, keys: Array, step: int, variances: Array, widths: Array, cycle: int) -> float:
+    """Those of the cycles that are measured before this one."""
+    total = 0.0
+    for j in range(len(widths)):
+        if widths[j] < widths[cycle] or (widths[j] == widths[cycle] and j < cycle):
+            total += _effect(by_key, keys[j, step], variances, j)
+    return total
 
 
 @inlined
