@@ -84,7 +84,7 @@ def scan(
                     continue
                 for u in range(t - half if low > 0 else 0, t - half + 1):
                     key = keys[k, offset + u]
-                    if key >= 0 and not np.isnan(y[start + u]):
+                    if key >= 0 and not np.isnan(y[start + u]) and _is_usual(keys, offset + u, widths, rare, k):
                         anomaly = -_mean(sums, counts, k, low, t + 1)
                         if smoothing[k] > 1:  # the narrower cycles cancel in the mean
                             near = max(u - smoothing[k] // 2, 0)
@@ -112,6 +112,15 @@ def scan(
                 effects[row, k, SLOW_EFFECT] = by_key[key, _SLOW_MEAN]
                 earlier[row, k, 0] = latest[key]
                 earlier[row, k, 1] = previous[k, latest[key]] if latest[key] >= 0 else -1
+
+
+@inlined
+def _is_usual(keys: Array, step: int, widths: Array, rare: Array, cycle: int) -> bool:
+    """Whether a step has no rare key that is measured after this cycle: a holiday says nothing of other Mondays."""
+    usual = True
+    for j in range(len(widths)):
+        usual &= not (rare[j] and widths[j] > widths[cycle] and keys[j, step] >= 0)
+    return usual
 
 
 @inlined
