@@ -144,8 +144,9 @@ def test_short_series_have_sane_quantiles(method, n, freq, seed):
 
 @both
 def test_intervals_cover_a_panel_of_walks(method):
-    walks = pd.DataFrame(100 + np.random.default_rng(0).normal(size=(40, 200)).cumsum(axis=0)).unstack()
-    scores = ts.score_backtest(ts.backtest(method(), walks.index, walks, 6, windows=1, quantiles=[0.1, 0.9])).loc["all"]
+    walks = pd.DataFrame(100 + np.random.default_rng(0).normal(size=(46, 200)).cumsum(axis=0)).unstack()
+    results = ts.backtest(method(), walks.index, walks, 6, windows=2, refit=False, quantiles=[0.1, 0.9])
+    scores = ts.score_backtest(results).loc["all"]
     assert 0.74 < scores["coverage"] < 0.86 and scores["mase"] < 1.04 * scores["naive_mase"]
 
 

@@ -6,16 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from skrvm_ts._core.pooled.blending import blend, mean_changes
-from skrvm_ts._core.pooled.learner import Forecasts, WindowLearner, fit_learner
+from skrvm_ts._core.pooled.learner import Fit, Forecasts, WindowLearner, fit_learner
 from skrvm_ts._core.pooled.panel import Cycles, Panel, Targets
 from skrvm_ts._core.pooled.profiles import ProfileLearner, fit_profiles
 from skrvm_ts._core.pooled.sampling import folds_of, sample_targets
 from skrvm_ts._core.pooled.traits import SeriesTraits, find_traits
-from skrvm_ts._core.pooled.views import choose_view
+from skrvm_ts._core.pooled.views import View, choose_view
 from skrvm_ts._core.runtime.jit import Array
+from skrvm_ts._core.runtime.limits import serial_blas
+from skrvm_ts._core.runtime.threads import thread_map
 
 ROWS = (40_000, 200_000)  # to learn from: the first for up to a few thousand series, and the second at most
 _ROWS_FOR_A_SERIES = 10
+_MOST_ROWS_SIDE_BY_SIDE = 100_000  # with more, the views are fitted in turn, as each takes up to a gigabyte
 WINDOWS = (72, 400)  # the least and the most values in a window of the usual length
 # Whether each view is in logarithms, and its window over the usual length. Unlike views gain the most from a blend.
 VIEWS = ((True, 0.35), (False, 1.5))
@@ -33,6 +36,7 @@ class PooledModel:
     profiles: ProfileLearner | None = None  # for steady series with regressors and many cycles
     profile_blend: tuple[float, float] = (0.0, 1.0)  # its weight, and the errors with it over those without
 
+    @serial_blas()
     def forecast(self, panel: Panel, cycles: Cycles, targets: Targets, levels: Array, X: Array) -> Forecasts:
         """Forecast targets in any order. `X` has their regressors, or NaN for the panel's own."""
         point, quantiles = np.zeros(len(targets.step)), np.zeros((len(targets.step), len(levels)))
@@ -99,7 +103,7 @@ class PooledModel:
 
 
 def _blended(model: PooledModel, panel: Panel, cycles: Cycles, targets: Targets, levels: Array) -> Forecasts:
-    each = [learner.forecast(panel, model.traits, cycles, targets, levels) for learner in model.learners]
+    each = thread_map(lambda learner: learner.forecast(panel, model.traits, cycles, targets, levels), model.learners)
     mean = Forecasts(*(np.tensordot(model.weights, parts, 1) for parts in zip(*each)))
     if model.profiles is None:
         return mean
@@ -116,6 +120,7 @@ class PooledFit(NamedTuple):
     without_last_blocks: PooledModel  # it has learned from no value in a series' last block; see `block_lengths`
 
 
+@serial_blas()
 def fit_pooled(panel: Panel, cycles: Cycles, horizon: int) -> PooledFit:
     """Fit to series that start and end with a known value. `cycles` reaches one step past the last."""
     traits = find_traits(panel, cycles)
@@ -134,11 +139,14 @@ def _fit_one_kind(panel: Panel, traits: SeriesTraits, cycles: Cycles, horizon: i
     series, part, targets = _narrowed(panel, targets, whole=panel.X.shape[1] > 0)
     # Changes over a short season leave it out. Over a long one they would have the trend in them.
     lag, own_traits = cycles.period if cycles.period < 50 else 1, traits.take(series)
-    views, fits = [], []
-    for logs, share in _LUMPY_VIEWS if lumpy else VIEWS:
-        views.append(choose_view(panel, traits, logs, lag))
-        fits.append(fit_learner(part, own_traits, cycles, views[-1].take(series), targets, fold, int(share * window)))
 
+    def fit_view(kind: tuple[bool, float]) -> tuple[View, Fit]:
+        logs, share = kind
+        view = choose_view(panel, traits, logs, lag)
+        return view, fit_learner(part, own_traits, cycles, view.take(series), targets, fold, int(share * window))
+
+    at_once = 1 if n_rows > _MOST_ROWS_SIDE_BY_SIDE else None
+    views, fits = zip(*thread_map(fit_view, _LUMPY_VIEWS if lumpy else VIEWS, at_once))
     places, scale = part.bounds[targets.series] + targets.origin + targets.step, mean_changes(part)[targets.series]
     errors = [(fit.held_out - part.y[places]) / scale for fit in fits]
     n_independent, weights = len(np.unique(places)) / np.sqrt(horizon), [1.0]

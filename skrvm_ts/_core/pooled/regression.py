@@ -15,6 +15,7 @@ from scipy.linalg import cho_factor, cho_solve
 from skrvm_ts._core.kernels.functions import Kernel
 from skrvm_ts._core.kernels.named_matrices import make_gram
 from skrvm_ts._core.runtime.jit import Array
+from skrvm_ts._core.runtime.threads import thread_map
 
 N_FOLDS = 4
 RIDGES = np.array([0.06, 0.3, 1.5, 8, 40, 200, 1e3, 1e4])
@@ -48,13 +49,16 @@ class KernelBasis:
         """A constant, the features, the features times the step, and the kernel at each centre."""
         d = len(self.mean)
         design = np.empty((len(features), self.n_linear + len(self.centres)), np.float32)
-        for low in range(0, len(features), _ROWS_AT_ONCE):
+
+        def fill(low: int) -> None:
             part, rows = features[low : low + _ROWS_AT_ONCE], design[low : low + _ROWS_AT_ONCE]
             standard = self.standardise(part)
             rows[:, 0] = 1
             rows[:, 1 : d + 1] = standard
             rows[:, d + 1 : self.n_linear] = standard * _centred_step(part)
             rows[:, self.n_linear :] = self._kernel(standard @ self.projection)
+
+        thread_map(fill, range(0, len(features), _ROWS_AT_ONCE))
         return design
 
     def standardise(self, features: Array) -> Array:
@@ -117,7 +121,7 @@ class CrossValidatedRidge:
         self.n_independent = max(n_independent, 1.0)
         self.design, self.penalty = basis.design(features), basis.penalty()
         self.folds = [slice(*ends) for ends in pairwise(np.searchsorted(fold, np.arange(N_FOLDS + 1)))]
-        self.fold_grams = [_gram(self.design[rows]) for rows in self.folds]
+        self.fold_grams = thread_map(_gram, [self.design[rows] for rows in self.folds])
         self.gram = np.sum(self.fold_grams, axis=0)
         self.gram[np.diag_indices_from(self.gram)] *= 1 + _ROUNDING
         self._factors: dict[tuple[float, int | None], tuple[Array, bool]] = {}
