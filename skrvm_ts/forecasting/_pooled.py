@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from skrvm_ts._base.rules import one_of, whole
 from skrvm_ts._base.saving import saved_record
 from skrvm_ts._core.pooled.borrowing import with_borrowed_season
+from skrvm_ts._core.pooled.closures import is_closed
 from skrvm_ts._core.pooled.errors import LEVELS, standard_deviation
 from skrvm_ts._core.pooled.learner import Forecasts, WindowLearner
 from skrvm_ts._core.pooled.model import PooledFit, PooledModel, fit_pooled
@@ -216,6 +217,8 @@ class PooledForecaster(SeriesForecaster):
             lent = with_borrowed_season(panel, self._model.traits, cycles, targets, made.point)
             made = made if lent is made.point else Forecasts(lent, self._model.moved(made, rows.series, lent, 1.0))
         point[usable], quantiles[usable] = made.point, self._model.possible(made.quantiles, rows.series)
+        closed = np.flatnonzero(usable)[is_closed(panel, cycles, targets)]
+        point[closed], quantiles[closed] = 0.0, 0.0
         return Forecasts(point, quantiles)
 
     def _point(self, X: Table) -> Array:
