@@ -1,5 +1,6 @@
 """The base of the forecasters that are built on the pooled model, and so take one series or a panel."""
 
+import copy
 import warnings
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
@@ -8,6 +9,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.metrics import r2_score
 
 from skrvm_ts._base.rules import one_of, whole
 from skrvm_ts._base.saving import saved_record
@@ -47,6 +49,7 @@ HolidayDates: TypeAlias = str | Iterable[object] | Mapping[str, Iterable[object]
 
 _HORIZONS = {1: 6, 4: 8, 12: 18, 52: 13}  # by period: those of the M4 competition
 _LONGEST_DEFAULT_HORIZON = 336
+_SHOWN_SHARE = 0.8  # of a new series that is scored
 
 
 class Placed(NamedTuple):
@@ -140,6 +143,36 @@ class PooledForecaster(SeriesForecaster):
         self._take_update(changed)
         self.n_observations_ = n_known(self._panel.y)
         return self
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R² of the predictions. Of a series that is new to the model, the last fifth is forecast from the rest.
+
+        So the default ``cv`` of a search, which holds out whole series of a panel, gives honest scores. Rows from
+        before a series' training rows cannot be forecast, and are left out.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_features), or Index
+        y : array-like of shape (n_rows,)
+            As for :meth:`fit`.
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+        """
+        self._check_fitted()
+        if self._panel_history is None:
+            return super().score(X, y, sample_weight)
+        rows = self._read_panel(X)
+        values, by_series = read_panel_target(y, rows, X), pd.Series(rows.times[rows.time]).groupby(rows.series)
+        is_early = (by_series.rank() <= np.ceil(_SHOWN_SHARE * by_series.transform("size"))).to_numpy()
+        series, steps = self._panel_history.find(rows)[rows.series], self._timeline.locate(rows.times)[0][rows.time]
+        shown, has_no_past = is_early & (series < 0), (series >= 0) & (steps < self._panel.first[series])
+        scored = ~shown if (shown | has_no_past).all() else ~(shown | has_no_past)
+        model = copy.copy(self).update(X[shown], values[shown]) if shown.any() else self
+        weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
+        return r2_score(values[scored], model.predict(X[scored]), sample_weight=weights)
 
     def _take_panel(self, X: Table, y: ArrayLike) -> None:
         self._start_fit()

@@ -116,6 +116,15 @@ def test_a_search_on_a_panel_in_time_order(method):
 
 
 @both
+def test_the_default_cv_scores_series_that_were_held_out(method):
+    search = GridSearchCV(method(), {"period": [1, 12]}, cv=3, error_score="raise").fit(panel.index, panel)
+    assert search.best_params_ == {"period": 12} and search.best_score_ > 0.6
+    new = pd.concat({("south", 0): y})
+    assert search.score(new.index, new) > 0.8
+    pd.testing.assert_series_equal(search.best_estimator_.history_, panel)
+
+
+@both
 @pytest.mark.parametrize("value", [42.0, 0.0, -3.0])
 def test_a_constant(method, value):
     mean, std = method().fit(y.index[:24], np.full(24, value)).predict(y.index[20:30], return_std=True)
