@@ -1,6 +1,7 @@
 """What happened to a series once and must be kept from a method: a few typos, and one break."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,14 @@ from skrvm_ts._base.saving import saved_record
 from skrvm_ts._core.forecasts.breaks import Break, find_break
 from skrvm_ts._core.forecasts.regression import error_order, regress, usable_period
 from skrvm_ts._core.forecasts.spikes import find_typos
+from skrvm_ts._core.pooled.panel import Panel, ranges
 from skrvm_ts._core.runtime.jit import Array
 
 saved_record(Break)
+
+# A last value is a typo to the pooled model only if it is this many times the one before, or as many times less. In M3,
+# M4 and Tourism the next value came back from one smaller jump in seven, and the regression learns such odds.
+_SLIP = 4.0
 
 
 @saved_record
@@ -33,11 +39,48 @@ class Cleaning:
         return predictions if self.cut is None else self.cut.restore(predictions, steps)
 
 
-def find_cleaning(y: Array, X: Array, period: int) -> Cleaning:
-    """What the regressors explain stays: a promotion is no typo, and a new price may be what moved the level."""
+def find_cleaning(y: Array, X: Array, period: int, exempt: Array | None = None) -> Cleaning:
+    """What the regressors explain stays: a promotion is no typo, and a new price may be what moved the level.
+
+    So do the values that `exempt` marks.
+    """
     typos = find_typos(y, period)
+    if exempt is not None:
+        typos = typos[~exempt[typos]]
     if len(typos) and X.shape[1]:
         effect = X @ regress(y, X, error_order(y, X, usable_period(y, period))).coef
         typos = np.intersect1d(typos, find_typos(y - effect + np.median(effect), period))
     cleaning = Cleaning({int(step): float(y[step]) for step in typos})
     return cleaning if X.shape[1] else Cleaning(cleaning.typos, find_break(cleaning.apply(y), period))
+
+
+class CleanedPanel(NamedTuple):
+    """A typo is missing, unless it starts its series: then it has the next value."""
+
+    panel: Panel
+    spliced: dict[int, Cleaning]  # by the place of each series that had a break
+
+    def restore(self, predictions: Array, series: Array, steps: Array) -> Array:
+        """A row of predictions of the cleaned series for each of these steps, as predictions of the given ones."""
+        restored, order = predictions.copy(), np.argsort(series, kind="stable")
+        lows, highs = (np.searchsorted(series[order], list(self.spliced), side) for side in ("left", "right"))
+        for cleaning, low, high in zip(self.spliced.values(), lows, highs):
+            rows = order[low:high]
+            restored[rows] = cleaning.restore(predictions[rows].T, steps[rows]).T
+        return restored
+
+
+def clean_panel(panel: Panel, period: int, special: Array) -> CleanedPanel:
+    """`special` marks the steps of the panel's grid that may well stand out, such as holidays."""
+    y, exempt, spliced = panel.y.copy(), special[ranges(panel.first, panel.lengths)], {}
+    last = panel.bounds[1:] - 1
+    exempt[last] |= _SLIP * np.minimum(y[last], y[last - 1]) > np.maximum(y[last], y[last - 1])
+    for k, (low, high) in enumerate(zip(panel.bounds, panel.bounds[1:])):
+        cleaning = find_cleaning(y[low:high], np.nan_to_num(panel.X[low:high]), period, exempt[low:high])
+        if cleaning.typos or cleaning.cut:
+            own = cleaning.apply(y[low:high])
+            own[0] = own[np.isnan(own).argmin()]
+            y[low:high] = own
+        if cleaning.cut:
+            spliced[k] = cleaning
+    return CleanedPanel(replace(panel, y=y), spliced)

@@ -29,6 +29,7 @@ from skrvm_ts._core.seasonal.gaps import n_known
 from skrvm_ts._time.holidays import HOLIDAYS
 from skrvm_ts._time.rows import Rows, Table
 from skrvm_ts._time.timeline import Timeline, label
+from skrvm_ts.forecasting._cleaning import CleanedPanel, clean_panel
 from skrvm_ts.forecasting._cycles import CyclePlan, plan_cycles
 from skrvm_ts.forecasting._series import SeriesForecaster
 from skrvm_ts.forecasting.panels import (
@@ -111,7 +112,8 @@ class PooledForecaster(SeriesForecaster):
         self.period_ = round(self._plan.periods[0]) if self._plan.periods else 1
         self.horizon_ = self.horizon or _default_horizon(self.period_, self._timeline)
         self._check_reach(self.horizon_)
-        fit = fit_pooled(panel, self._cycles(n_steps + self.horizon_), self.horizon_)
+        cycles = self._cycles(n_steps + self.horizon_)
+        fit = fit_pooled(self._cleaned.panel, cycles, self.horizon_)
         self._model = fit.model
         self._learn(fit)
         self.n_observations_ = n_known(panel.y)
@@ -139,7 +141,7 @@ class PooledForecaster(SeriesForecaster):
             history, errors = self._panel_history.updated(rows, read_panel_target(y, rows, X))
             self._keep_panel(history, errors)
             changed = (places := history.find(rows))[places >= 0]
-        self._model = self._model.adapted(self._panel, self._cycles(1))
+        self._model = self._model.adapted(self._cleaned.panel, self._cycles(1))
         self._take_update(changed)
         self.n_observations_ = n_known(self._panel.y)
         return self
@@ -205,6 +207,16 @@ class PooledForecaster(SeriesForecaster):
 
         return self._panel_history.panel if self._panel_history else self._remember("panel", of_one_series)
 
+    @property
+    def _cleaned(self) -> CleanedPanel:
+        """What the pooled model sees."""
+
+        def clean() -> CleanedPanel:
+            cycles = self._cycles(self._length)
+            return clean_panel(self._panel, self.period_, np.count_nonzero(cycles.keys[cycles.rare] >= 0, axis=0) > 0)
+
+        return self._remember("cleaned", clean)
+
     def _cycles(self, n_steps: int) -> Cycles:
         """For at least so many steps."""
         if "cycles" not in self._derived or len(self._derived["cycles"].waves) < n_steps:
@@ -233,19 +245,21 @@ class PooledForecaster(SeriesForecaster):
         point, quantiles = np.full(len(rows.steps), np.nan), np.full((len(rows.steps), len(levels)), np.nan)
         if not (usable := rows.series >= 0).any():
             return Forecasts(point, quantiles)
-        rows, panel = Placed(rows.index[usable], rows.series[usable], rows.steps[usable], rows.X[usable]), self._panel
+        rows, panel = Placed(*(part[usable] for part in rows)), self._cleaned.panel
         place, length = rows.steps - panel.first[rows.series], panel.lengths[rows.series]
         if (lacking := np.isnan(rows.X).any(axis=1) & (place >= length)).any():
             where = label(rows.index[lacking][0])
             raise ValueError(f"A regressor is NaN at {where}. A forecast needs the value of each; fill it in.")
         origin, start = np.clip(place - 1, 0, length - 1), panel.bounds[rows.series]
-        if (place < length).any():
+        if np.isnan(panel.y[start + origin]).any():
             origin = last_known(panel.y)[start + origin] - start
         targets = Targets(rows.series, origin, np.maximum(place - origin, 1))  # the first value stands in for its past
         self._check_reach(int(targets.step.max()))
         cycles = self._cycles(max(int((panel.first[rows.series] + origin + targets.step).max()) + 1, self._length))
         made = self._model.forecast(panel, cycles, targets, levels, np.where(place[:, None] > 0, rows.X, np.nan))
-        made = self._finish(rows, made, levels)
+        made = self._finish(
+            rows, Forecasts(*(self._cleaned.restore(each, rows.series, place) for each in made)), levels
+        )
         if not self.n_features_in_ and len(panel) > 1:
             lent = with_borrowed_season(panel, self._model.traits, cycles, targets, made.point)
             made = made if lent is made.point else Forecasts(lent, self._model.moved(made, rows.series, lent, 1.0))

@@ -145,7 +145,7 @@ class AutoForecaster(PooledForecaster):
 
     def _weigh(self, fit: PooledFit, template: DecompositionForecaster) -> None:
         """Try both forecasters on the last block of some series, which neither has learned from."""
-        panel = self._panel
+        panel = self._cleaned.panel
         blocks = np.minimum(block_lengths(panel.lengths, self.horizon_), (panel.lengths - self._skipped) // 3)
         able = np.flatnonzero(panel.lengths - blocks >= 6)
         count = int(np.clip(_TRIED_SHARE * len(panel), _FEWEST_TRIED, _MOST_TRIED))
@@ -158,7 +158,9 @@ class AutoForecaster(PooledForecaster):
         series, into_block = np.repeat(tried, blocks), ranges(0 * blocks, blocks)
         place, start = np.repeat(panel.lengths[tried] - blocks, blocks) + into_block, panel.bounds[series]
         origin = last_known(panel.y)[start + place - into_block % self.horizon_ - 1] - start
-        actual, X = panel.y[start + place], panel.X[start + place]
+        # A forecast across a break is not judged: the kernel regression was shown the series without it.
+        is_fair = panel.y[start + origin] == self._panel.y[start + origin]
+        actual, X = np.where(is_fair, panel.y[start + place], np.nan), panel.X[start + place]
         targets = Targets(series, origin, place - origin)
         kernel = fit.without_last_blocks.forecast(panel, self._cycles(self._length), targets, _CALIBRATED, X)
 

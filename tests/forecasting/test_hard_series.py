@@ -70,7 +70,7 @@ def test_a_holiday_has_a_shape(method, as_regressor):
 def test_a_collapse_stops_above_zero(method):
     y = dated(R(0).poisson([3000] * 18 + [1500, 700, 250, 60] + [4] * 14))
     quantiles = (model := fitted(method, y)).predict_quantiles(model.future_rows(6), [0.025, 0.5, 0.9])
-    assert quantiles.min(axis=None) >= 0 and quantiles[0.5].between(0, 8).all() and quantiles[0.9].max() < 300
+    assert quantiles.min(axis=None) >= 0 and quantiles[0.5].between(2, 6).all() and quantiles[0.9].max() < 35
 
 
 def test_a_wrong_last_value_leaves_the_forecast_positive(method):
@@ -129,3 +129,26 @@ def test_lumps_that_come_by_chance_give_no_pattern(method):
     random = R(2)
     forecast = fitted(method, dated((random.random(104) < 0.3) * random.gamma(0.7, 50, 104), "W")).forecast(13)
     assert forecast.max() < 1.5 * forecast.min()
+
+
+@pytest.mark.parametrize("place", [0, -12, -2, -1])
+def test_a_slipped_decimal_point_hardly_matters(method, place):
+    clean = ts.load_electrical_equipment()
+    spoiled = clean.where(clean.index != clean.index[place], 10 * clean)
+    assert_allclose(fitted(method, spoiled).forecast(12), fitted(method, clean).forecast(12), rtol=0.03)
+
+
+def test_a_break_leaves_the_intervals_and_the_past_alone(method):
+    truth = np.repeat([300, 100], [30, 10])
+    y = dated(truth * R(0).lognormal(0, 0.02, 40))
+    model = fitted(method, y)
+    assert_allclose(model.predict_interval(model.future_rows(6)), 100, rtol=0.15)
+    assert_allclose(model.predict(y.index), truth, rtol=0.08)
+
+
+def test_a_closed_day_is_zero_for_sure(method):
+    days = pd.date_range("2020", periods=200)
+    model = fitted(method, pd.Series(R(0).poisson(100 * (days.day_of_week < 6)), days))
+    bounds = model.predict_interval(model.future_rows(14)).assign(point=model.forecast(14))
+    is_sunday = bounds.index.day_of_week == 6
+    assert (bounds[is_sunday] == 0).all(axis=None) and (bounds[~is_sunday] > 60).all(axis=None)
