@@ -152,3 +152,9 @@ def test_a_closed_day_is_zero_for_sure(method):
     bounds = model.predict_interval(model.future_rows(14)).assign(point=model.forecast(14))
     is_sunday = bounds.index.day_of_week == 6
     assert (bounds[is_sunday] == 0).all(axis=None) and (bounds[~is_sunday] > 60).all(axis=None)
+
+
+def test_a_cycle_that_is_not_the_calendars_goes_on(method):
+    truth = 100 + 30 * np.sin(np.arange(110) * 2 * np.pi / 9.3)
+    forecast = fitted(method, dated(truth[:100] + R(0).normal(0, 2, 100), "YS", "1900")).forecast(10)
+    assert np.corrcoef(forecast, truth[100:])[0, 1] > 0.8

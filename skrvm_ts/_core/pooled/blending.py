@@ -8,6 +8,7 @@ from skrvm_ts._core.pooled.panel import Panel
 from skrvm_ts._core.runtime.jit import Array
 
 _WEIGHTS = np.linspace(0, 1, 41)
+_PRIOR_FLOOR = 0.05  # of its peak: one forecast may be blind to what the other sees, and a few errors show that
 
 
 class Blend(NamedTuple):
@@ -25,7 +26,8 @@ def blend(
     first, second = first[known], second[known]
     mixed = (weight * first + (1 - weight) * second for weight in _WEIGHTS)
     sizes = np.array([np.sqrt(np.mean(errors**2)) if squared else np.abs(errors).mean() for errors in mixed]) + 1e-300
-    log_posterior = -n_independent * np.log(sizes) - 2 * strength * (_WEIGHTS - prior) ** 2
+    log_prior = np.log(np.exp(-2 * strength * (_WEIGHTS - prior) ** 2) + _PRIOR_FLOOR)
+    log_posterior = log_prior - n_independent * np.log(sizes)
     posterior = np.exp(log_posterior - log_posterior.max())
     weight = float(posterior @ _WEIGHTS / posterior.sum())
     return Blend(weight, float(np.interp(weight, _WEIGHTS, sizes) / sizes[-1]))
