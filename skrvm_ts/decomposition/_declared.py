@@ -1,5 +1,6 @@
 """The `events` parameter: what the analyst knows has happened, and when."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,6 +44,10 @@ def read_events(events: Any, timeline: Timeline) -> tuple[DeclaredEvent, ...]:
             start, end = (_step_of(each, timeline) for each in (time if kind == EventKind.RAMP else (time, time)))
             if kind == EventKind.RAMP and end <= start:
                 raise ValueError(f"The ramp {time!r} must end after it starts. Swap or correct its times.")
+            if end < 0:
+                warnings.warn(
+                    f"An event is before the series, and has no effect. Check its date, {time!r}.", stacklevel=5
+                )
             declared.append(DeclaredEvent(str(kind), start, end))
     return tuple(dict.fromkeys(declared))
 

@@ -51,7 +51,7 @@ class RVMDecomposer(RegressionMixin):
     events : dict, optional
         What is known to have happened, such as ``{"2020-04": "outlier", ("2008-09", "2009-03"): "ramp"}``. The other
         kinds are "temporary change", "level shift" and "slope change". Events stay in the adjusted series. One
-        that lies outside the values has no effect, until `update` reaches it.
+        that is dated ahead waits for `update` to reach it; one from before the series gets a warning.
     critical_value : float, optional
         The t value from which an event is found. By default 3.1 to 3.5 by its kind, and more past 200 steps.
     min_cycles : 1 or 2, default=2

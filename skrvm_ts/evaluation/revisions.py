@@ -1,7 +1,7 @@
 """How stable an adjustment is: as values arrive, and on spans that slide (Findley and others 1998)."""
 
+import warnings
 from collections.abc import Hashable, Iterable
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -185,8 +185,15 @@ def _position(y: pd.Series, start: Hashable) -> int:
     return position
 
 
+def _fit_part(decomposer: Decomposer, y: pd.Series) -> Decomposer:
+    """A part of the series may well start after some of its events."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "An event is before the series")
+        return clone(decomposer).fit(y)
+
+
 def _adjust(decomposer: Decomposer, y: pd.Series) -> np.ndarray:
-    return np.asarray(clone(decomposer).fit(y).adjusted_)
+    return np.asarray(_fit_part(decomposer, y).adjusted_)
 
 
 def _last_two(decomposer: Decomposer, y: pd.Series) -> np.ndarray:
@@ -194,7 +201,7 @@ def _last_two(decomposer: Decomposer, y: pd.Series) -> np.ndarray:
 
 
 def _frozen_releases(decomposer: Decomposer, y: pd.Series, ends: list[int]) -> Iterable[np.ndarray]:
-    model = cast(Decomposer, clone(decomposer).fit(y.iloc[: ends[0] - 1]))
+    model = _fit_part(decomposer, y.iloc[: ends[0] - 1])
     for end in ends:
         if hasattr(model, "update"):
             model.update(y.iloc[end - 1 : end])
