@@ -8,7 +8,7 @@ import numpy as np
 from skrvm_ts._base.saving import saved_record
 from skrvm_ts._core.runtime.jit import Array
 from skrvm_ts._core.seasonal.balance import log_mean_factor
-from skrvm_ts._core.seasonal.events import EventKind, event_shape
+from skrvm_ts._core.seasonal.events import EventKind
 from skrvm_ts._core.structural.decomposition import Decomposition, Ends, MixtureMember, StructuralModel
 from skrvm_ts._core.structural.model import waves
 from skrvm_ts._core.structural.problem import Pattern, Structure
@@ -43,11 +43,14 @@ def assemble(
     steps, sizes = np.arange(len(found.trend)), np.array([term.size for term in terms])
     covariance = found.covariance / np.outer(sizes, sizes)
     terms = [replace(term, coefficient=float(each)) for term, each in zip(terms, found.coefficients / sizes)]
-    parts = {name: np.zeros(len(steps)) for name in ("level_shifts", "outliers", "calendar")}
+    parts = {
+        "level_shifts": found.shifts - found.shifts[-1],
+        "outliers": np.zeros(len(steps)),
+        "calendar": np.zeros(len(steps)),
+    }
     for event in found.events:
-        if event.kind != EventKind.SLOPE_CHANGE:
-            shape = event_shape(event.kind, event.step, event.step, steps, series.period)
-            parts["level_shifts" if event.kind.moves_the_trend else "outliers"] += event.size * shape
+        if event.kind == EventKind.OUTLIER:
+            parts["outliers"][event.step] += event.size
     for term, row in zip(terms, rows):
         centre = term.centre if term.component == "seasonal" else 0.0
         parts[term.part] = parts.get(term.part, 0.0) + term.coefficient * (row - centre)

@@ -51,6 +51,22 @@ def test_a_bad_event_is_named(events, cause):
 
 
 @each_model_based
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_event_before_the_series_is_named_but_not_one_before_a_span(method):
+    with pytest.warns(UserWarning, match="before the series.*1912-07"):
+        method(events={"1912-07": "level shift"}).fit(y)
+    assert len(ts.sliding_spans(method(events={y.index[3]: "outlier"}), y)) > 0
+
+
+def test_shifts_whose_times_are_in_doubt_leave_no_spike_in_the_trend():
+    for seed in range(10):
+        noisy = pd.Series(100 + 7 * (steps >= 80) + np.random.default_rng(seed).normal(0, 3, 156), y.index)
+        parts = ts.RVMDecomposer(model="additive").fit(noisy).components_
+        if "level_shifts" in parts:
+            assert parts["trend"].diff().abs().max() < 0.5
+
+
+@each_model_based
 @pytest.mark.parametrize("component", ["seasonal", "trend", "remainder"])
 def test_a_regressor_goes_where_it_is_assigned(method, component):
     strike = pd.Series(np.random.default_rng(2).random(156) < 0.15, y.index, name="strike").astype(float)

@@ -16,7 +16,7 @@ from skrvm_ts._core.seasonal.gaps import fill_gaps
 from skrvm_ts._core.structural import kalman
 from skrvm_ts._core.structural.evidence import Events, Explanation, Regression, extra_variances, shock_variances
 from skrvm_ts._core.structural.model import CYCLE, CYCLE_SPEED, LEVEL, SLOPE, cycle_root, harmonics_of
-from skrvm_ts._core.structural.problem import EVENT_KINDS, Observed, Problem, Structure, event_thresholds
+from skrvm_ts._core.structural.problem import EVENT_KINDS, STEP, Observed, Problem, Structure, event_thresholds
 from skrvm_ts._core.structural.rivals import Weighed, rivals_of
 from skrvm_ts._core.structural.search import best_explanation, season_weights
 from skrvm_ts._core.structural.selection import MOST_EVENTS, VAGUE, new_outliers, regress, select
@@ -70,6 +70,7 @@ class FoundEvent(NamedTuple):
 class Decomposition(NamedTuple):
     model: StructuralModel
     trend: Array
+    shifts: Array  # the trend's part that the level shifts make; one whose time is in doubt is spread over its times
     seasons: dict[float, Array]  # by period, for those that are there
     kept: list[int]  # the rows of the effects that are in
     coefficients: Array  # theirs
@@ -164,6 +165,7 @@ def _average(model: StructuralModel, best: Explanation) -> Decomposition:
     new_events = {event: variance for event, variance in best.events.items() if event not in model.members[0].events}
     shares = np.array([member.share for member in model.members])
     states, means, variances = np.zeros(system.Z.shape), np.empty((len(shares), 2, n)), np.empty((len(shares), 2, n))
+    jumps = np.zeros(n)
     for k, member in enumerate(model.members):
         prior = shock_variances(problem, member.log_variances, extra_variances(problem, member.events | new_events))
         smoothed = kalman.run_smoother(system, kalman.run_filter(system, prior, best.y, trend_row), trend_row)
@@ -172,6 +174,9 @@ def _average(model: StructuralModel, best: Explanation) -> Decomposition:
         means[k, 0] = own @ trend_row
         means[k, 1] = np.einsum("ij,ij->i", own, system.Z) - means[k, 0]
         variances[k] = np.maximum(smoothed.variances.T, 0)
+        for (kind, step), variance in member.events.items():
+            if kind == STEP:
+                jumps[step] += member.share * variance * smoothed.extra_scores[step, kind]
         if k == 0:
             best.smoothed = smoothed
     mean = np.einsum("k,kij->ij", shares, means)
@@ -197,6 +202,7 @@ def _average(model: StructuralModel, best: Explanation) -> Decomposition:
     return Decomposition(
         model=model,
         trend=line + scale * mean[0],
+        shifts=scale * np.cumsum(jumps) * any(kind == STEP for kind, _ in best.events),
         seasons=seasons,
         kept=list(regression.effects),
         coefficients=scale * regression.weights[k:],
