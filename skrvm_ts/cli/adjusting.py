@@ -1,6 +1,11 @@
 """The commands that split series: decompose and compare."""
 
+import warnings
+from collections.abc import Hashable
+from functools import partial
+
 import pandas as pd
+from sklearn.base import clone
 
 import skrvm_ts as ts
 from skrvm_ts._base.method_names import DECOMPOSERS
@@ -9,21 +14,27 @@ from skrvm_ts.cli.methods import make_decomposer
 from skrvm_ts.cli.options import Options
 from skrvm_ts.cli.outputs import Report, first_rows, labels, show
 from skrvm_ts.decomposition import Decomposer
+from skrvm_ts.forecasting.jobs import Failure, for_each_series
+from skrvm_ts.forecasting.panels import listed
 
 _PARTS = ("adjusted", "trend", "seasonal", "remainder")
 _MOST_EVENTS = 5  # on the screen
 
 
 def decompose(inputs: Inputs, options: Options) -> Report:
-    regressors = inputs.regressors if inputs.regressors.shape[1] else None
-    if regressors is not None and regressors.columns.nlevels > 1:
-        raise ValueError(
-            "decompose takes regressors that all the series share. Give it a table with a column for each."
-        )
-    model = make_decomposer(options.method or "rvm", options, regressors).set_params(n_jobs=options.jobs)
+    """Each series has a model of its own, as a long table gives each its own regressors."""
+    past = inputs.past
+    template = make_decomposer(options.method or "rvm", options, inputs.regressors_of(past.columns[0]))
+    items = ((y, inputs.regressors_of(name)) for name, y in past.items())
     if inputs.is_single:
-        return _of_one(model.fit(inputs.past.iloc[:, 0]), inputs.past)
-    return _of_many(model.fit(inputs.past), inputs.past)
+        return _of_one(_fit(template, next(items)), past)
+    results = for_each_series(partial(_fit, template), items, past.shape[1], options.jobs, "Adjusting")
+    return _of_many(dict(zip(past.columns, results)), past)
+
+
+def _fit(template: Decomposer, item: tuple[pd.Series, pd.DataFrame | None]) -> Decomposer:
+    (y, regressors), model = item, clone(template)
+    return (model if regressors is None else model.set_params(regressors=regressors)).fit(y)
 
 
 def _of_one(model: Decomposer, series: pd.DataFrame) -> Report:
@@ -45,19 +56,28 @@ def _of_one(model: Decomposer, series: pd.DataFrame) -> Report:
     return Report("\n".join([*lines, "", show(table.tail(6), series.index)]), tables, model.plot)
 
 
-def _of_many(model: Decomposer, series: pd.DataFrame) -> Report:
-    parts = {"value": series} | {part: getattr(model, f"{part}_") for part in _PARTS}
+def _of_many(results: dict[Hashable, Decomposer | Failure], series: pd.DataFrame) -> Report:
+    models = {name: result for name, result in results.items() if not isinstance(result, Failure)}
+    errors = {name: result.reason for name, result in results.items() if isinstance(result, Failure)}
+    if not models:
+        raise ValueError(f"No series could be adjusted.\n{listed(errors)}")
+    parts = {"value": series}
+    for part in _PARTS:
+        parts[part] = pd.DataFrame({name: getattr(model, f"{part}_") for name, model in models.items()})
+        parts[part] = parts[part].reindex_like(series)
     index = pd.MultiIndex.from_product([series.columns, series.index], names=["series", "date"])
     table = pd.DataFrame({name: part.to_numpy().ravel("F") for name, part in parts.items()}, index)
-    facts = model.summary().T.rename_axis("series").infer_objects()
-    findings = {name: found.rename_axis(["series", None]) for name, found in _findings(model).items()}
-    tables = {"parts": table, "adjusted": parts["adjusted"], **findings, "diagnostics": facts}
-    if model.errors_:
-        tables["errors"] = pd.Series(model.errors_, name="reason").rename_axis("series").to_frame()
-    shown = facts.filter(["model", "trend_strength", "seasonal_strength", "seasonality_left"])
-    text = f"{type(model).__name__}, period {model.period_}\n\n{first_rows(shown, series.index)}"
-    first = facts.index[0]
-    return Report(text, tables, lambda: model.plot(first))
+    tables, findings = {"parts": table, "adjusted": parts["adjusted"]}, list(map(_findings, models.values()))
+    for sheet in findings[0]:
+        tables[sheet] = pd.concat([own[sheet] for own in findings], keys=list(models), names=["series", None])
+    facts = pd.DataFrame([model.summary() for model in models.values()], pd.Index(models, name="series"))
+    tables["diagnostics"] = facts
+    if errors:
+        warnings.warn(f"{len(errors)} of {len(results)} series could not be adjusted.\n{listed(errors)}", stacklevel=1)
+        tables["errors"] = pd.Series(errors, name="reason").rename_axis("series").to_frame()
+    first = next(iter(models.values()))
+    shown = facts.filter(["model", "period", "trend_strength", "seasonal_strength", "seasonality_left"])
+    return Report(f"{type(first).__name__}\n\n{first_rows(shown, series.index)}", tables, first.plot)
 
 
 def _findings(model: Decomposer) -> dict[str, pd.DataFrame]:

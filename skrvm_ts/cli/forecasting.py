@@ -33,10 +33,7 @@ def _one_period(inputs: Inputs, options: Options) -> int:
 
 def _forecast_one(inputs: Inputs, options: Options, horizon: int) -> Report:
     y, X, future = inputs.past.iloc[:, 0], inputs.past.index, None
-    if inputs.regressors.shape[1]:
-        regressors = (
-            inputs.regressors.droplevel(1, axis=1) if inputs.regressors.columns.nlevels > 1 else inputs.regressors
-        )
+    if (regressors := inputs.regressors_of(y.name)) is not None:
         X, future = regressors.iloc[: len(y)], regressors.iloc[len(y) :]
     model = make_forecaster(options, horizon).fit(X, y)
     rows = model.future_rows(horizon, future)

@@ -1,5 +1,6 @@
 """The series and regressors that the options name."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,11 @@ class Inputs(NamedTuple):
     @property
     def is_single(self) -> bool:
         return self.series.shape[1] == 1
+
+    def regressors_of(self, series: Hashable) -> pd.DataFrame | None:
+        if not self.regressors.shape[1]:
+            return None
+        return self.regressors.xs(series, axis=1, level=1) if self.regressors.columns.nlevels > 1 else self.regressors
 
     def describe(self) -> str:
         past = self.past.loc[self.series.first_valid_index() :]

@@ -128,6 +128,14 @@ def test_regressors_take_their_next_values_from_later_rows(long):
     assert scores.loc["wape", "forecast"] < scores.loc["wape", "seasonal naive"] / 2
 
 
+def test_each_series_of_a_long_table_is_adjusted_for_its_own_regressor():
+    prices = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), y.index, ["a", "b"])
+    table = pd.concat({shop: pd.DataFrame({"sales": y + 1000 * x, "price": x}) for shop, x in prices.items()})
+    line = "decompose --model additive --regressor price"
+    effects = run(table.rename_axis(["shop", "month"]).reset_index(), line, "out.xlsx")["effects"]
+    assert_allclose(effects.loc[effects.iloc[:, 1] == "price", "effect"], [1000, 1000], rtol=0.05)
+
+
 def test_absent_rows_may_be_no_sale():
     sparse = LONG.assign(sales=10.0)[np.arange(120) % 7 < 3]
     assert run(sparse, "forecast")["forecast"].mean() == pytest.approx(10, 0.05)
