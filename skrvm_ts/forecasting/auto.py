@@ -28,7 +28,8 @@ _HORIZONS_KEPT = 2  # of forecasts made at `fit`, which are all that is left of 
 _TRIED_SHARE, _FEWEST_TRIED, _MOST_TRIED = 0.15, 20, 400  # of a panel's series, for the weights
 _MOST_WINDOWS = 40  # in all, when there are few series
 _LEAST_WEIGHT = 0.12  # under this the decompositions would not repay their time
-_LONG_SERIES, _LEAST_GAIN = 400, 0.03  # in a panel of such they are most of the time, so they must gain this much
+# In a panel of long series, or of very many, they are nearly all of the time. So they must lower the errors by so much:
+_LONG_SERIES, _VERY_MANY, _LEAST_GAIN = 400, 5000, 0.03
 PRIOR_STRENGTH = 12.0  # errors
 _PRIOR_ERRORS = 30.0  # that the kernel regression's own calibration is worth
 _CALIBRATED = np.array([0.1, 0.9])  # the quantiles whose coverage sets the width of them all
@@ -173,7 +174,8 @@ class AutoForecaster(PooledForecaster):
         best = blend(
             (kernel.point - actual) / scale, (local - actual) / scale, n_independent, prior, PRIOR_STRENGTH, lumpy
         )
-        is_slow = len(panel) >= _FEWEST_TRIED and (panel.lengths - self._skipped).mean() > _LONG_SERIES
+        is_long = (panel.lengths - self._skipped).mean() > _LONG_SERIES
+        is_slow = len(panel) >= (_FEWEST_TRIED if is_long else _VERY_MANY)
         repays = best.weight <= 1 - _LEAST_WEIGHT and (not is_slow or best.gain < 1 - _LEAST_GAIN)
         self._kernel_weight = best.weight if repays else 1.0
         point = kernel.point + (1 - self._kernel_weight) * np.nan_to_num(local - kernel.point)
