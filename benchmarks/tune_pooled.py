@@ -24,6 +24,7 @@ OTHER_VALUES = {
     "windows.SQUASH": (0.7, 6.0),
     "windows.DRIFT_SHARE": (0.5, 1.2),
     "windows.FLOOR": (0.03, 0.3),
+    "windows.HANDICAP": (0.0, 0.2),
     "sampling.RECENCY": (1.0, 3.0),
     "learner.CENTRES": (1.5, 4.0),
     "learner.SPREAD_GAIN": (1.0, 1.7),
@@ -31,7 +32,7 @@ OTHER_VALUES = {
     "views.KNOTS": ((0.5,),),
     "model.WINDOWS": ((48, 400), (120, 600)),
     "model.VIEWS": (((True, 1.0), (False, 1.0)),),
-    "model.ROWS": ((20_000, 200_000), (120_000, 200_000)),
+    "model.ROWS": ((20_000, 300_000), (120_000, 300_000)),
 }
 
 

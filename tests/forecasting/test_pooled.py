@@ -180,3 +180,12 @@ def test_the_day_follows_the_wall_clock(method):
         past = values[values.index.get_level_values(-1) < "2023-10-28"]
         forecast = method().fit(past.index, past).forecast(72)
         assert_allclose(forecast, values[forecast.index], rtol=0.05)
+
+
+def test_a_panel_teaches_that_large_series_move_otherwise():
+    random, starts = np.random.default_rng(0), np.geomspace(1, 1e4, 300)
+    rates = np.where(starts > 100, -0.03, 0.03)
+    paths = pd.DataFrame(starts * np.exp(np.cumsum(rates + random.normal(0, 0.1, (10, 300)), axis=0)))
+    forecast = ts.KernelForecaster(3).fit(paths.unstack().index, paths.unstack()).forecast(3).unstack(0)
+    growth = np.log(forecast.iloc[-1] / paths.iloc[-1])
+    assert growth[:100].mean() - growth[200:].mean() > 0.09

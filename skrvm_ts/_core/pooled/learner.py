@@ -18,7 +18,8 @@ from skrvm_ts._core.pooled.windows import WindowRecipe, Windows, describe, squas
 from skrvm_ts._core.runtime.jit import Array
 
 CENTRES = 2.5  # times the square root of the rows
-_LEAST_ROWS_FOR_A_CENTRE = 40
+_LEAST_ROWS_FOR_A_CENTRE, _MOST_CENTRES = 40, 900
+MANY_SERIES = 20  # enough to learn how series differ
 SPREAD_GAIN = 1.35  # undoes the flattening by the offset in the logarithm of an error's size
 _SIZE_OFFSET = 0.3  # mean errors: without it, the logarithms of the errors near zero would be most of the noise
 _METRIC_ROWS, _METRIC_CENTRES = 10_000, 150  # of the first fit, whose gradients give the metric
@@ -80,7 +81,7 @@ def fit_learner(
     changes = np.abs(viewed.panel.y - panel.lagged(viewed.panel.y, 1))
     typical_change = float(np.median(panel.sums(np.nan_to_num(changes)) / np.maximum(panel.lengths - 1, 1)))
     lumpy = bool(traits.lumpy[0])
-    recipe = WindowRecipe(horizon, window, lumpy, typical_change)
+    recipe = WindowRecipe(horizon, window, lumpy, view.logs and len(panel) >= MANY_SERIES, typical_change)
     every = describe(viewed, cycles, targets, recipe)
     used = np.flatnonzero((every.scale > 0) & (targets.origin > 0))
     used = used[np.argsort(fold[used], kind="stable")]
@@ -127,7 +128,7 @@ def _choose_basis(features: Array, target: Array, fold: Array, n_independent: fl
         first = choose_basis(features[some], _METRIC_CENTRES)
         coef = CrossValidatedRidge(first, features[some], fold[some], n_independent).fit(target[some]).coef
         metric = first.learned_metric(features[some], coef)
-    n_centres = min(len(target) // _LEAST_ROWS_FOR_A_CENTRE, int(CENTRES * np.sqrt(len(target))))
+    n_centres = min(len(target) // _LEAST_ROWS_FOR_A_CENTRE, int(CENTRES * np.sqrt(len(target))), _MOST_CENTRES)
     return choose_basis(features, n_centres, metric)
 
 

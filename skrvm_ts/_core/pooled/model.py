@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skrvm_ts._core.pooled.blending import blend, mean_changes
-from skrvm_ts._core.pooled.learner import Fit, Forecasts, WindowLearner, fit_learner
+from skrvm_ts._core.pooled.learner import MANY_SERIES, Fit, Forecasts, WindowLearner, fit_learner
 from skrvm_ts._core.pooled.panel import Cycles, Panel, Targets
 from skrvm_ts._core.pooled.profiles import ProfileLearner, fit_profiles
 from skrvm_ts._core.pooled.sampling import folds_of, sample_targets
@@ -16,12 +16,13 @@ from skrvm_ts._core.runtime.jit import Array
 from skrvm_ts._core.runtime.limits import serial_blas
 from skrvm_ts._core.runtime.threads import thread_map
 
-ROWS = (40_000, 200_000)  # to learn from: the first for up to a few thousand series, and the second at most
-_ROWS_FOR_A_SERIES = 10
-_MOST_ROWS_SIDE_BY_SIDE = 100_000  # with more, the views are fitted in turn, as each takes up to a gigabyte
+ROWS = (40_000, 300_000)  # to learn from: the first for up to a few thousand series, and the second at most
+_ROWS_FOR_A_SERIES = 15
+_MOST_ROWS_SIDE_BY_SIDE = 100_000  # with more, the views are fitted in turn, as each takes over a gigabyte
 WINDOWS = (72, 400)  # the least and the most values in a window of the usual length
 # Whether each view is in logarithms, and its window over the usual length. Unlike views gain the most from a blend.
 VIEWS = ((True, 0.35), (False, 1.5))
+_LEAST_WINDOW_OF_MANY = 50  # values: many series can teach what a longer past means
 _LUMPY_VIEWS = ((False, 1.0),)
 _TARGETS_AT_ONCE, _VALUES_AT_ONCE = 20_000, 1_000_000  # these bound the memory that a forecast takes
 
@@ -143,7 +144,8 @@ def _fit_one_kind(panel: Panel, traits: SeriesTraits, cycles: Cycles, horizon: i
     def fit_view(kind: tuple[bool, float]) -> tuple[View, Fit]:
         logs, share = kind
         view = choose_view(panel, traits, logs, lag)
-        return view, fit_learner(part, own_traits, cycles, view.take(series), targets, fold, int(share * window))
+        length = max(int(share * window), _LEAST_WINDOW_OF_MANY * (len(part) >= MANY_SERIES))
+        return view, fit_learner(part, own_traits, cycles, view.take(series), targets, fold, length)
 
     at_once = 1 if n_rows > _MOST_ROWS_SIDE_BY_SIDE else None
     views, fits = zip(*thread_map(fit_view, _LUMPY_VIEWS if lumpy else VIEWS, at_once))

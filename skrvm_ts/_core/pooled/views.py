@@ -21,8 +21,9 @@ class Viewed(NamedTuple):
 
     panel: Panel  # y on the view's scale and less `effect`; X standardised, with its gaps filled
     effect: Array  # of the regressors, on each value
-    logged: Array  # for each series, as is the next
+    logged: Array  # for each series, as are the rest
     never_negative: Array
+    unit: Array
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class View:
         for column in X.T:
             column[:] = column[last_known(column)]
         effect = np.einsum("ij,ij->i", self.terms(X), panel.for_each_value(self.slopes))
-        return Viewed(replace(panel, y=y - effect, X=X), effect, logged, traits.never_negative)
+        return Viewed(replace(panel, y=y - effect, X=X), effect, logged, traits.never_negative, traits.unit)
 
     def terms(self, X: Array) -> Array:
         return np.hstack([X, np.maximum(X[:, self.bent_columns] - self.knots, 0)])

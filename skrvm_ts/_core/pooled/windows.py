@@ -36,6 +36,7 @@ class WindowRecipe:
     horizon: int
     window: int  # the values that each looks back over
     lumpy: bool
+    with_level: bool  # whether the logarithm of the level is a feature: large series may not move as small ones do
     typical_change: float  # in the panel; it stands in for the scale of a series that has only just begun
 
 
@@ -89,6 +90,8 @@ def describe(viewed: Viewed, cycles: Cycles, targets: Targets, recipe: WindowRec
         np.log(noise_share + 1e-3) * never_negative,
         *cycles.waves[viewed.panel.first[targets.series] + targets.origin + past.step].T,
     ]
+    if recipe.with_level:
+        shapes.append(np.log(viewed.unit[targets.series]) + np.where(is_logged, past.level, 0))
     if recipe.lumpy:
         distances += [past.level - baseline, past.summary[column.MEAN] - baseline, baseline]
         sales = past.filled + viewed.effect > 1e-9
