@@ -18,6 +18,7 @@ from skrvm_ts._core.runtime.threads import thread_map
 
 ROWS = (40_000, 300_000)  # to learn from: the first for up to a few thousand series, and the second at most
 _ROWS_FOR_A_SERIES = 15
+_ROWS_FOR_A_VALUE, _FEW_ROWS = 8, 2000  # more rows that end at one value add only time, unless they are few in all
 _MOST_ROWS_SIDE_BY_SIDE = 100_000  # with more, the views are fitted in turn, as each takes over a gigabyte
 WINDOWS = (72, 400)  # the least and the most values in a window of the usual length
 # Whether each view is in logarithms, and its window over the usual length. Unlike views gain the most from a blend.
@@ -135,6 +136,7 @@ def fit_pooled(panel: Panel, cycles: Cycles, horizon: int) -> PooledFit:
 def _fit_one_kind(panel: Panel, traits: SeriesTraits, cycles: Cycles, horizon: int, lumpy: bool) -> PooledFit:
     members = np.flatnonzero(traits.lumpy == lumpy)
     n_rows = int(np.clip(_ROWS_FOR_A_SERIES * len(members), *ROWS))
+    n_rows = min(n_rows, max(_ROWS_FOR_A_VALUE * int(panel.lengths[members].sum()), _FEW_ROWS))
     targets = sample_targets(panel, members, horizon, n_rows, cycles.period)
     fold, window = folds_of(targets, panel.lengths, horizon), np.clip(max(4 * cycles.period, 3 * horizon), *WINDOWS)
     series, part, targets = _narrowed(panel, targets, whole=panel.X.shape[1] > 0)
