@@ -3,9 +3,12 @@
 Chronos-2 needs `pip install chronos-forecasting`, and is downloaded on first use. Its forecasts are kept on disk.
 """
 
+import resource
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 import joblib
@@ -135,3 +138,27 @@ def speed(folder: Path) -> str:
         progress(*body[-1])
     body.append(["**All**", "", "", "", f"**{times(geomean(ratios))}**"])
     return table(["M4, for each series", "series", "our fit and forecast", "Chronos-2's forecast", "speed"], body)
+
+
+def _cost(folder: Path, frequency: str, count: int) -> tuple[float, float]:
+    """Seconds after a warm-up, and this process's peak memory in GB."""
+    task = task_list(folder).loc[f"m4_{frequency}"]
+    horizon = int(task["horizon"])
+    series = [values[:-horizon] for values in m4_series(folder, frequency, count)]
+    _fit_and_forecast(as_panel(series[:2], task["freq"]), horizon)
+    seconds = _fit_and_forecast(as_panel(series, task["freq"]), horizon)
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def scale(folder: Path) -> str:
+    def row(frequency: str, count: int) -> list[object]:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            costs[frequency, count] = seconds, peak = pool.submit(_cost, folder, frequency, count).result()
+        return [frequency, f"{count:,}", f"{seconds:.0f} s", f"{1e3 * seconds / count:.1f} ms", f"{peak:.1f} GB"]
+
+    costs: dict[tuple[str, int], tuple[float, float]] = {}
+    body = [row(frequency, count) for frequency, (count, *_) in M4.items()]
+    seconds, peaks = np.transpose(list(costs.values()))
+    body.append(["**All**", "100,000", f"**{seconds.sum():.0f} s**", "", f"**{peaks.max():.1f} GB**"])
+    body += [row("monthly", count) for count in (6000, 12000, 24000)]
+    return table(["M4", "series", "fit and forecast", "for each series", "peak memory"], body)
