@@ -52,6 +52,7 @@ def startup(folder: Path | None) -> str:
         for name, options in (("EpsilonSVR", "C=100"), ("RVR", ""))
     }
     jobs["`python -m skrvm_ts`"] = "-m", "skrvm_ts"
+    jobs["`skrvm-ts forecast`, which fits `AutoForecaster`"] = "-m", "skrvm_ts", "forecast"
     body = [["`import sklearn.svm`", "", f"{timed(_python, '-c', 'import sklearn.svm', budget=3)[0]:.2f} s"]]
     for name, arguments in jobs.items():
         with tempfile.TemporaryDirectory() as cache:

@@ -78,6 +78,7 @@ def fitted_models():
         yield method(6).fit(price[:60] + 9, whole[:60]), price[60:] + 9
         model = method(6).fit(panel.index, panel)
         yield model, model.future_rows(6)
+    yield ts.KernelForecaster(7, holidays="US").fit(days[:150], sales[:150] + 40 * (days[:150].day == 3)), days[150:]
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import io
 import lzma
 import pickle
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -34,8 +35,10 @@ def test_every_format_opens_and_gives_its_outputs(number):
         actual = outputs(model, X)
         if number < 3:
             expected.pop("predict_interval", None)  # their formula was mended
+        in_single_precision = isinstance(model, ts.KernelForecaster | ts.AutoForecaster)
         for name, values in expected.items():
-            assert_allclose(actual[name], values, rtol=1e-6, atol=1e-8, err_msg=f"{type(model).__name__}.{name}")
+            atol = 1e-6 * np.nanmax(np.abs(values)) if in_single_precision else 1e-8
+            assert_allclose(actual[name], values, rtol=1e-6, atol=atol, err_msg=f"{type(model).__name__}.{name}")
         if hasattr(model, "summary"):
             assert "ljung_box_p" in model.summary()
 
