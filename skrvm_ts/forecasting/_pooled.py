@@ -17,7 +17,7 @@ from skrvm_ts._core.pooled.borrowing import with_borrowed_season
 from skrvm_ts._core.pooled.closures import is_closed
 from skrvm_ts._core.pooled.errors import LEVELS, standard_deviation
 from skrvm_ts._core.pooled.learner import Forecasts, WindowLearner
-from skrvm_ts._core.pooled.model import PooledFit, PooledModel, fit_pooled
+from skrvm_ts._core.pooled.model import PooledFit, PooledModel, fit_pooled, require_memory
 from skrvm_ts._core.pooled.panel import Cycles, Panel, Targets, last_known, ranges
 from skrvm_ts._core.pooled.profiles import ProfileLearner
 from skrvm_ts._core.pooled.regression import KernelBasis
@@ -25,6 +25,7 @@ from skrvm_ts._core.pooled.traits import SeriesTraits
 from skrvm_ts._core.pooled.views import View
 from skrvm_ts._core.pooled.windows import WindowRecipe
 from skrvm_ts._core.runtime.jit import Array
+from skrvm_ts._core.runtime.memory import require
 from skrvm_ts._core.seasonal.gaps import n_known
 from skrvm_ts._time.holidays import HOLIDAYS
 from skrvm_ts._time.rows import Rows, Table
@@ -50,6 +51,7 @@ HolidayDates: TypeAlias = str | Iterable[object] | Mapping[str, Iterable[object]
 
 _HORIZONS = {1: 6, 4: 8, 12: 18, 52: 13}  # by period: those of the M4 competition
 _LONGEST_DEFAULT_HORIZON = 336
+_FORECAST_BYTES, _QUANTILE_BYTES = 200, 40  # at the peak, as measured
 _SHOWN_SHARE = 0.8  # of a new series that is scored
 
 
@@ -108,6 +110,7 @@ class PooledForecaster(SeriesForecaster):
             self._panel_history, self.errors_ = None, {}
         panel = self._panel
         n_steps = int((panel.first + panel.lengths).max())
+        require_memory(panel, n_steps)
         self._plan = plan_cycles(self._timeline, panel, self.period, self.holidays)
         self.period_ = round(self._plan.periods[0]) if self._plan.periods else 1
         self.horizon_ = self.horizon or _default_horizon(self.period_, self._timeline)
@@ -242,6 +245,7 @@ class PooledForecaster(SeriesForecaster):
 
     def _forecasts(self, rows: Placed, levels: Array) -> Forecasts:
         """Each row's forecast from the last known value before it."""
+        _require_memory_to_forecast(len(rows.steps), len(levels))
         point, quantiles = np.full(len(rows.steps), np.nan), np.full((len(rows.steps), len(levels)), np.nan)
         if not (usable := rows.series >= 0).any():
             return Forecasts(point, quantiles)
@@ -282,6 +286,7 @@ class PooledForecaster(SeriesForecaster):
         if self._panel_history is None:
             return super()._future_rows(horizon, X)
         self._check_reach(horizon)
+        _require_memory_to_forecast(horizon * len(self._panel), 0)
         index = self._panel_history.following(horizon)
         if X is None or not self._read_panel(X).X.shape[1]:
             return index
@@ -313,6 +318,11 @@ class PooledForecaster(SeriesForecaster):
 
     def _target_name(self) -> Hashable:
         return self._name
+
+
+def _require_memory_to_forecast(n_rows: int, n_levels: int) -> None:
+    size = n_rows * (_FORECAST_BYTES + _QUANTILE_BYTES * n_levels)
+    require(size, f"Making {n_rows:,} forecasts", "Ask for fewer steps or series at a time.")
 
 
 def _default_horizon(period: int, timeline: Timeline) -> int:

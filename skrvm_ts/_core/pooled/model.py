@@ -14,6 +14,7 @@ from skrvm_ts._core.pooled.traits import SeriesTraits, find_traits
 from skrvm_ts._core.pooled.views import View, choose_view
 from skrvm_ts._core.runtime.jit import Array
 from skrvm_ts._core.runtime.limits import serial_blas
+from skrvm_ts._core.runtime.memory import require
 from skrvm_ts._core.runtime.threads import thread_map
 
 ROWS = (40_000, 300_000)  # to learn from: the first for up to a few thousand series, and the second at most
@@ -26,6 +27,7 @@ VIEWS = ((True, 0.35), (False, 1.5))
 _LEAST_WINDOW_OF_MANY = 50  # values: many series can teach what a longer past means
 _LUMPY_VIEWS = ((False, 1.0),)
 _TARGETS_AT_ONCE, _VALUES_AT_ONCE = 20_000, 1_000_000  # these bound the memory that a forecast takes
+_VALUE_BYTES, _REGRESSOR_BYTES, _STEP_BYTES, _ROW_BYTES = 60, 130, 120, 4500  # at the peak of a fit, as measured
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,19 @@ class PooledFit(NamedTuple):
     without_last_blocks: PooledModel  # it has learned from no value in a series' last block; see `block_lengths`
 
 
+def require_memory(panel: Panel, n_steps: int) -> None:
+    """Refuse a panel, on a grid of so many steps, if its fit would need more than is free."""
+    n_values, n_rows = len(panel.y), _rows_for(panel.lengths)
+    size = n_values * (_VALUE_BYTES + _REGRESSOR_BYTES * panel.X.shape[1]) + n_steps * _STEP_BYTES + n_rows * _ROW_BYTES
+    require(size, f"Learning from {n_values:,} values", "Fit fewer series at a time, or only their later values.")
+
+
+def _rows_for(lengths: Array) -> int:
+    """How many to learn from."""
+    n_rows = np.clip(_ROWS_FOR_A_SERIES * len(lengths), *ROWS)
+    return int(min(n_rows, max(_ROWS_FOR_A_VALUE * lengths.sum(), _FEW_ROWS)))
+
+
 @serial_blas()
 def fit_pooled(panel: Panel, cycles: Cycles, horizon: int) -> PooledFit:
     """Fit to series that start and end with a known value. `cycles` reaches one step past the last."""
@@ -135,8 +150,7 @@ def fit_pooled(panel: Panel, cycles: Cycles, horizon: int) -> PooledFit:
 
 def _fit_one_kind(panel: Panel, traits: SeriesTraits, cycles: Cycles, horizon: int, lumpy: bool) -> PooledFit:
     members = np.flatnonzero(traits.lumpy == lumpy)
-    n_rows = int(np.clip(_ROWS_FOR_A_SERIES * len(members), *ROWS))
-    n_rows = min(n_rows, max(_ROWS_FOR_A_VALUE * int(panel.lengths[members].sum()), _FEW_ROWS))
+    n_rows = _rows_for(panel.lengths[members])
     targets = sample_targets(panel, members, horizon, n_rows, cycles.period)
     fold, window = folds_of(targets, panel.lengths, horizon), np.clip(max(4 * cycles.period, 3 * horizon), *WINDOWS)
     series, part, targets = _narrowed(panel, targets, whole=panel.X.shape[1] > 0)

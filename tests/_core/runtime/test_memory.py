@@ -2,8 +2,10 @@ import re
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import skrvm_ts as ts
 from skrvm_ts._core.runtime import memory
 from tests.samples import python
 
@@ -16,6 +18,16 @@ model, y = ts.RVMDecomposer((48, 336)), np.arange(2e6) % 48
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2 * 10**9,) * 2)
 model.fit(y)"""
     assert re.search(r"MemoryError: Decomposing 2,000,000 steps would need \d+\.\d GB", python(code).stderr)
+
+
+def test_a_panel_too_large_for_the_memory_is_refused_before_the_work(monkeypatch):
+    small, large = (pd.DataFrame(np.random.default_rng(0).random((30, n))).unstack() for n in (10, 10_000))
+    model = ts.KernelForecaster().fit(small.index, small)
+    monkeypatch.setattr(memory, "_room_in_cgroups", lambda: [10**8])
+    with pytest.raises(MemoryError, match="Making 1,000,000 forecasts would need"):
+        model.forecast(100_000)
+    with pytest.raises(MemoryError, match="Learning from 300,000 values would need"):
+        model.fit(large.index, large)
 
 
 @pytest.mark.parametrize("folder", ["", "slurm", "slurm/job_7"])
