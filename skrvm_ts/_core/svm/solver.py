@@ -75,6 +75,8 @@ class Solver:
         self._advance(problems, progress, limits, hard, cold=start is None)
         if start is not None and _sweep_dust(problems, progress, size):
             self._advance(problems, progress, limits, hard, cold=False)
+        if start is not None and _hangs_on_rounding(problems, progress):
+            return self.solve(problems, limits)
         if hard and (~progress.free & (progress.coef != 0)).any():
             raise NoHardMargin
         return progress
@@ -141,6 +143,16 @@ def _sweep_dust(problems: Problems, progress: Progress, size: float) -> bool:
     coef[dust] = nearest[dust]
     progress.gap[np.searchsorted(problems.starts, np.flatnonzero(dust), "right") - 1] = np.inf
     return True
+
+
+def _hangs_on_rounding(problems: Problems, progress: Progress) -> bool:
+    """Whether some problem has weights and no free variable, so that only a cold start finds LIBSVM's intercept.
+
+    Balanced weights add up alike in each class but for rounding, and that leaves LIBSVM one variable that seems free.
+    """
+    if not np.ptp(problems.upper - problems.lower):
+        return False
+    return not np.logical_or.reduceat(progress.free, problems.starts[:-1]).all()
 
 
 def _lower_costs(gram: Gram, problem: Problems) -> list[float]:

@@ -119,6 +119,14 @@ def test_any_pipeline_and_grid_answers_as_grid_search_does(data, kind, piped, d)
     assert_same_answers(estimator, [grid, {}], (rows, target), search, {prefix + "sample_weight": weights})
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_balanced_classes_with_every_row_at_its_bound(seed):
+    rows, target = make_friedman1(90, 130, noise=1, random_state=seed)
+    target = np.digitize(target, np.quantile(target, [0.3, 0.65]))
+    search = {"cv": KFold(2), "scoring": lambda model, X, y: model.intercept_.sum()}
+    assert_same_answers(SVC(tol=1e-9, class_weight="balanced"), {"C": [0.1, 0.3, 1]}, (rows, target), search, {})
+
+
 def mean_prediction(model, X, y):
     return float(np.mean(model.predict(X)))
 
