@@ -15,6 +15,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
 
 import skrvm_ts as ts
 from benchmarks.common import geomean, progress, table, times
@@ -130,7 +131,9 @@ def speed(folder: Path) -> str:
             series[k] for k in ((np.arange(_TIMED_FOR_CHRONOS) + 0.5) * len(series) / _TIMED_FOR_CHRONOS).astype(int)
         ]
         _fit_and_forecast(as_panel(series[:2], task["freq"]), horizon)
-        ours, start = _fit_and_forecast(as_panel(series, task["freq"]), horizon) / len(series), time.perf_counter()
+        with threadpool_limits(1):
+            ours = _fit_and_forecast(as_panel(series, task["freq"]), horizon) / len(series)
+        start = time.perf_counter()
         chronos_medians(some, horizon, batch_size=4)
         peer = (time.perf_counter() - start) / len(some)
         ratios.append(peer / ours)
