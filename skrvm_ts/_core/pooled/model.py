@@ -20,7 +20,8 @@ from skrvm_ts._core.runtime.threads import thread_map
 ROWS = (40_000, 300_000)  # to learn from: the first for up to a few thousand series, and the second at most
 _ROWS_FOR_A_SERIES = 15
 _ROWS_FOR_A_VALUE, _FEW_ROWS = 8, 2000  # more rows that end at one value add only time, unless they are few in all
-_MOST_ROWS_SIDE_BY_SIDE = 100_000  # with more, the views are fitted in turn, as each takes over a gigabyte
+# The rows for which each view has a thread. Fewer are mostly Python's work, and with more a view takes a gigabyte.
+_SIDE_BY_SIDE = range(2000, 100_000)
 WINDOWS = (72, 400)  # the least and the most values in a window of the usual length
 # Whether each view is in logarithms, and its window over the usual length. Unlike views gain the most from a blend.
 VIEWS = ((True, 0.35), (False, 1.5))
@@ -107,7 +108,11 @@ class PooledModel:
 
 
 def _blended(model: PooledModel, panel: Panel, cycles: Cycles, targets: Targets, levels: Array) -> Forecasts:
-    each = thread_map(lambda learner: learner.forecast(panel, model.traits, cycles, targets, levels), model.learners)
+    each = thread_map(
+        lambda learner: learner.forecast(panel, model.traits, cycles, targets, levels),
+        model.learners,
+        _threads_for(targets),
+    )
     mean = Forecasts(*(np.tensordot(model.weights, parts, 1) for parts in zip(*each)))
     if model.profiles is None:
         return mean
@@ -163,8 +168,7 @@ def _fit_one_kind(panel: Panel, traits: SeriesTraits, cycles: Cycles, horizon: i
         length = max(int(share * window), _LEAST_WINDOW_OF_MANY * (len(part) >= MANY_SERIES))
         return view, fit_learner(part, own_traits, cycles, view.take(series), targets, fold, length)
 
-    at_once = 1 if n_rows > _MOST_ROWS_SIDE_BY_SIDE else None
-    views, fits = zip(*thread_map(fit_view, _LUMPY_VIEWS if lumpy else VIEWS, at_once))
+    views, fits = zip(*thread_map(fit_view, _LUMPY_VIEWS if lumpy else VIEWS, _threads_for(targets)))
     places, scale = part.bounds[targets.series] + targets.origin + targets.step, mean_changes(part)[targets.series]
     errors = [(fit.held_out - part.y[places]) / scale for fit in fits]
     n_independent, weights = len(np.unique(places)) / np.sqrt(horizon), [1.0]
@@ -183,6 +187,10 @@ def _fit_one_kind(panel: Panel, traits: SeriesTraits, cycles: Cycles, horizon: i
         replace(model, profiles=replace(profiles.learner, view=views[0]), profile_blend=shared),
         replace(earlier, profiles=replace(profiles.without_first_fold, view=views[0]), profile_blend=shared),
     )
+
+
+def _threads_for(targets: Targets) -> int | None:
+    return None if len(targets.step) in _SIDE_BY_SIDE else 1
 
 
 def _narrowed(panel: Panel, targets: Targets, whole: bool = False) -> tuple[Array, Panel, Targets]:

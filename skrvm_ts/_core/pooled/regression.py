@@ -121,7 +121,8 @@ class CrossValidatedRidge:
         self.n_independent = max(n_independent, 1.0)
         self.design, self.penalty = basis.design(features), basis.penalty()
         self.folds = [slice(*ends) for ends in pairwise(np.searchsorted(fold, np.arange(N_FOLDS + 1)))]
-        self.fold_grams = thread_map(_gram, [self.design[rows] for rows in self.folds])
+        threads = None if len(fold) > _ROWS_AT_ONCE else 1
+        self.fold_grams = thread_map(_gram, [self.design[rows] for rows in self.folds], threads)
         self.gram = np.sum(self.fold_grams, axis=0)
         self.gram[np.diag_indices_from(self.gram)] *= 1 + _ROUNDING
         self._factors: dict[tuple[float, int | None], tuple[Array, bool]] = {}
