@@ -80,7 +80,7 @@ def clean_panel(panel: Panel, period: int, special: Array) -> CleanedPanel:
         if cleaning.typos or cleaning.cut:
             own = cleaning.apply(y[low:high])
             own[0] = own[np.isnan(own).argmin()]
-            y[low:high] = own
+            y[low:high] = own if np.nanmin(y[low:high]) < 0 else np.abs(own)  # a splice may round to under zero
         if cleaning.cut:
             spliced[k] = cleaning
     return CleanedPanel(replace(panel, y=y), spliced)

@@ -267,7 +267,8 @@ class PooledForecaster(SeriesForecaster):
         if not self.n_features_in_ and len(panel) > 1:
             lent = with_borrowed_season(panel, self._model.traits, cycles, targets, made.point)
             made = made if lent is made.point else Forecasts(lent, self._model.moved(made, rows.series, lent, 1.0))
-        point[usable], quantiles[usable] = made.point, self._model.possible(made.quantiles, rows.series)
+        point[usable] = np.maximum(made.point, self._model.traits.least[rows.series])
+        quantiles[usable] = self._model.possible(made.quantiles, rows.series)
         closed = np.flatnonzero(usable)[is_closed(panel, cycles, targets)]
         point[closed], quantiles[closed] = 0.0, 0.0
         return Forecasts(point, quantiles)

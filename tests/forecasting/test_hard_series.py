@@ -158,3 +158,13 @@ def test_a_cycle_that_is_not_the_calendars_goes_on(method):
     truth = 100 + 30 * np.sin(np.arange(110) * 2 * np.pi / 9.3)
     forecast = fitted(method, dated(truth[:100] + R(0).normal(0, 2, 100), "YS", "1900")).forecast(10)
     assert np.corrcoef(forecast, truth[100:])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("before, after", [(1000, 0), (0, 1000)])
+def test_a_product_that_was_dropped_or_launched(method, before, after):
+    y = dated(R(0).poisson([before] * 30 + [after] * 8))
+    model = fitted(method, y)
+    bounds, past = model.predict_interval(model.future_rows(6), 0.8), model.predict(y.index)
+    assert bounds.min(axis=None) >= 0 and past.min() >= 0
+    assert_allclose(model.forecast(6), after, rtol=0.05, atol=1)
+    assert_allclose(past[:30], before, atol=120)

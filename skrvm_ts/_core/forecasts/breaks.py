@@ -55,7 +55,10 @@ def find_break(y: Array, period: int, ratio: float = _DWARFS) -> Break | None:
     if not abs(after - before) > ratio * others:
         return None
     # Swings shrink with a level that falls toward zero. After a rise they are left small, or they would drown the rest.
-    gain = max(after / before, _LEAST_GAIN) if values.min() >= 0 and after < before else 1.0
+    gain = 1.0
+    if values.min() >= 0 and after < before:
+        after = max(after, _LEAST_GAIN * before)
+        gain = after / before
     return Break(int(steps[first]) + 1, int(steps[last + 1]), before, after, gain)
 
 
