@@ -1,5 +1,6 @@
 """Every estimator and function through each interface, at a tiny size, a usual one and ten times that."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -234,6 +235,7 @@ def interfaces(folder: Path | None) -> str:
         for cases in (_machine_cases, _plot_cases, _series_cases):
             for name, peer, ours, theirs in cases(size):
                 ours()
+                gc.collect()  # or one timed call pays for all the figures before it
                 budget = 2 if "skrvm-ts" in name else 0.2 if "plot" in name else 0.03
                 a, b = (timed(call, budget=budget)[0] for call in (ours, theirs))
                 rows.setdefault((name, peer), []).append(
