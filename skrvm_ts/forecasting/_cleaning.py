@@ -1,5 +1,6 @@
 """What happened to a series once and must be kept from a method: a few typos, and one break."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -58,29 +59,29 @@ class CleanedPanel(NamedTuple):
     """A typo is missing, unless it starts its series: then it has the next value."""
 
     panel: Panel
-    spliced: dict[int, Cleaning]  # by the place of each series that had a break
+    cleanings: list[Cleaning]
+    spliced: list[int]  # the places of the series that had a break
 
     def restore(self, predictions: Array, series: Array, steps: Array) -> Array:
         """A row of predictions of the cleaned series for each of these steps, as predictions of the given ones."""
         restored, order = predictions.copy(), np.argsort(series, kind="stable")
-        lows, highs = (np.searchsorted(series[order], list(self.spliced), side) for side in ("left", "right"))
-        for cleaning, low, high in zip(self.spliced.values(), lows, highs):
+        lows, highs = (np.searchsorted(series[order], self.spliced, side) for side in ("left", "right"))
+        for k, low, high in zip(self.spliced, lows, highs):
             rows = order[low:high]
-            restored[rows] = cleaning.restore(predictions[rows].T, steps[rows]).T
+            restored[rows] = self.cleanings[k].restore(predictions[rows].T, steps[rows]).T
         return restored
 
 
-def clean_panel(panel: Panel, period: int, special: Array) -> CleanedPanel:
-    """`special` marks the steps of the panel's grid that may well stand out, such as holidays."""
-    y, exempt, spliced = panel.y.copy(), special[ranges(panel.first, panel.lengths)], {}
+def clean_panel(panel: Panel, period: int, special: Array, known: Mapping[int, Cleaning]) -> CleanedPanel:
+    """`special` marks the grid's steps that may well stand out, such as holidays. Some cleanings may be `known`."""
+    y, exempt, cleanings = panel.y.copy(), special[ranges(panel.first, panel.lengths)], []
     last = panel.bounds[1:] - 1
     exempt[last] |= _SLIP * np.minimum(y[last], y[last - 1]) > np.maximum(y[last], y[last - 1])
-    for k, (low, high) in enumerate(zip(panel.bounds, panel.bounds[1:])):
-        cleaning = find_cleaning(y[low:high], np.nan_to_num(panel.X[low:high]), period, exempt[low:high])
+    for k, own in enumerate(map(slice, panel.bounds, panel.bounds[1:])):
+        cleaning = known.get(k) or find_cleaning(y[own], np.nan_to_num(panel.X[own]), period, exempt[own])
+        cleanings.append(cleaning)
         if cleaning.typos or cleaning.cut:
-            own = cleaning.apply(y[low:high])
-            own[0] = own[np.isnan(own).argmin()]
-            y[low:high] = own if np.nanmin(y[low:high]) < 0 else np.abs(own)  # a splice may round to under zero
-        if cleaning.cut:
-            spliced[k] = cleaning
-    return CleanedPanel(replace(panel, y=y), spliced)
+            cleaned = cleaning.apply(y[own])
+            cleaned[0] = cleaned[np.isnan(cleaned).argmin()]
+            y[own] = cleaned if np.nanmin(y[own]) < 0 else np.abs(cleaned)  # a splice may round to under zero
+    return CleanedPanel(replace(panel, y=y), cleanings, [k for k, each in enumerate(cleanings) if each.cut])

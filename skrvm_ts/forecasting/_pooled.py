@@ -30,7 +30,7 @@ from skrvm_ts._core.seasonal.gaps import n_known
 from skrvm_ts._time.holidays import HOLIDAYS
 from skrvm_ts._time.rows import Rows, Table
 from skrvm_ts._time.timeline import Timeline, label
-from skrvm_ts.forecasting._cleaning import CleanedPanel, clean_panel
+from skrvm_ts.forecasting._cleaning import CleanedPanel, Cleaning, clean_panel
 from skrvm_ts.forecasting._cycles import CyclePlan, plan_cycles
 from skrvm_ts.forecasting._series import SeriesForecaster
 from skrvm_ts.forecasting.panels import (
@@ -140,10 +140,12 @@ class PooledForecaster(SeriesForecaster):
             self._revise(self._read_revision(X, y))
             changed = np.zeros(1, int)
         else:
-            rows = self._read_panel(X)
+            rows, cleanings = self._read_panel(X), self._cleaned.cleanings
             history, errors = self._panel_history.updated(rows, read_panel_target(y, rows, X))
             self._keep_panel(history, errors)
             changed = (places := history.find(rows))[places >= 0]
+            unchanged = np.setdiff1d(np.arange(len(cleanings)), changed).tolist()
+            self._derived["cleaned"] = self._clean({k: cleanings[k] for k in unchanged})
         self._model = self._model.adapted(self._cleaned.panel, self._cycles(1))
         self._take_update(changed)
         self.n_observations_ = n_known(self._panel.y)
@@ -213,12 +215,12 @@ class PooledForecaster(SeriesForecaster):
     @property
     def _cleaned(self) -> CleanedPanel:
         """What the pooled model sees."""
+        return self._remember("cleaned", lambda: self._clean({}))
 
-        def clean() -> CleanedPanel:
-            cycles = self._cycles(self._length)
-            return clean_panel(self._panel, self.period_, np.count_nonzero(cycles.keys[cycles.rare] >= 0, axis=0) > 0)
-
-        return self._remember("cleaned", clean)
+    def _clean(self, known: Mapping[int, Cleaning]) -> CleanedPanel:
+        cycles = self._cycles(self._length)
+        special = np.count_nonzero(cycles.keys[cycles.rare] >= 0, axis=0) > 0
+        return clean_panel(self._panel, self.period_, special, known)
 
     def _cycles(self, n_steps: int) -> Cycles:
         """For at least so many steps."""

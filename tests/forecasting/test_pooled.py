@@ -81,6 +81,13 @@ def test_updates_add_up_and_change_no_earlier_prediction(method, past, new):
     assert_allclose(once.predict(rows), before, rtol=1e-6)
 
 
+def test_an_update_of_one_series_cleans_as_a_saved_model_does():
+    spoiled = panel.mask(np.isin(np.arange(len(panel)), [117, 230]), 10 * panel)
+    model = ts.KernelForecaster().fit(spoiled.index, spoiled).update(panel.index[230:231], panel[230:231])
+    assert_allclose(model.forecast(12), pickle.loads(pickle.dumps(model)).forecast(12))
+    assert_allclose(model.forecast(12), panel_future, rtol=0.06)
+
+
 @both
 def test_a_new_series_borrows_the_season(method):
     many = pd.concat({k: (k + 1) * monthly(120, seed=k)[0] for k in range(20)})
