@@ -135,3 +135,9 @@ def test_what_was_never_negative_stays_so_and_quantiles_never_cross(method, seed
     assert model.forecast(30).min() >= 0
     assert np.isfinite(quantiles).all()
     assert (np.diff(quantiles, prepend=0) >= 0).all()
+
+
+def test_the_few_sales_before_a_launch_give_no_easter():
+    for seed in range(40):
+        sales = default_rng(seed).poisson([4] * 18 + [60, 250, 700, 1500] + [3000] * 14)
+        assert_allclose(fitted(ts.DecompositionForecaster, sales).forecast(12), 3000, rtol=0.1)
