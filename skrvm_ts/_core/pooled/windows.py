@@ -26,6 +26,7 @@ HANDICAP = 0.1
 _LOG_PRIORS = np.array([0.0, -2.0, -1.0])  # of those three
 _MOST_EVIDENCE = 100  # errors
 _N_REGRESSOR_FEATURES = 7  # before those that compare with each cycle
+_MOST_SQUASHED = 20.0  # half a billion scales, which only a series that had all but never moved is asked for
 _TINY = 1e-300
 
 
@@ -54,7 +55,7 @@ def squash(distance: Array) -> Array:
 
 
 def unsquash(value: Array) -> Array:
-    return SQUASH * np.sinh(value / SQUASH)
+    return SQUASH * np.sinh(np.clip(value / SQUASH, -_MOST_SQUASHED, _MOST_SQUASHED))
 
 
 def describe(viewed: Viewed, cycles: Cycles, targets: Targets, recipe: WindowRecipe) -> Windows:
