@@ -38,6 +38,8 @@ def test_every_format_opens_and_gives_its_outputs(number):
         in_single_precision = isinstance(model, ts.KernelForecaster | ts.AutoForecaster)
         for name, values in expected.items():
             atol = 1e-6 * np.nanmax(np.abs(values)) if in_single_precision else 1e-8
+            if name == "std":  # the root of a variance near zero magnifies the processor's rounding
+                atol = 1e-6
             assert_allclose(actual[name], values, rtol=1e-6, atol=atol, err_msg=f"{type(model).__name__}.{name}")
         if hasattr(model, "summary"):
             assert "ljung_box_p" in model.summary()
