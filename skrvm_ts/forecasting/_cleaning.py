@@ -60,14 +60,14 @@ class CleanedPanel(NamedTuple):
 
     panel: Panel
     cleanings: list[Cleaning]
-    spliced: list[int]  # the places of the series that had a break
+    is_spliced: Array  # for each series, whether it had a break
 
     def restore(self, predictions: Array, series: Array, steps: Array) -> Array:
         """A row of predictions of the cleaned series for each of these steps, as predictions of the given ones."""
-        restored, order = predictions.copy(), np.argsort(series, kind="stable")
-        lows, highs = (np.searchsorted(series[order], self.spliced, side) for side in ("left", "right"))
-        for k, low, high in zip(self.spliced, lows, highs):
-            rows = order[low:high]
+        restored, wanted = predictions.copy(), np.flatnonzero(self.is_spliced[series])
+        wanted = wanted[np.argsort(series[wanted], kind="stable")]
+        spliced, starts = np.unique(series[wanted], return_index=True)
+        for k, rows in zip(spliced, np.split(wanted, starts[1:])):
             restored[rows] = self.cleanings[k].restore(predictions[rows].T, steps[rows]).T
         return restored
 
@@ -84,4 +84,4 @@ def clean_panel(panel: Panel, period: int, special: Array, known: Mapping[int, C
             cleaned = cleaning.apply(y[own])
             cleaned[0] = cleaned[np.isnan(cleaned).argmin()]
             y[own] = cleaned if np.nanmin(y[own]) < 0 else np.abs(cleaned)  # a splice may round to under zero
-    return CleanedPanel(replace(panel, y=y), cleanings, [k for k, each in enumerate(cleanings) if each.cut])
+    return CleanedPanel(replace(panel, y=y), cleanings, np.array([each.cut is not None for each in cleanings]))

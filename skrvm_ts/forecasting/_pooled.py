@@ -271,7 +271,7 @@ class PooledForecaster(SeriesForecaster):
             made = made if lent is made.point else Forecasts(lent, self._model.moved(made, rows.series, lent, 1.0))
         point[usable] = np.maximum(made.point, self._model.traits.least[rows.series])
         quantiles[usable] = self._model.possible(made.quantiles, rows.series)
-        closed = np.flatnonzero(usable)[is_closed(panel, cycles, targets)]
+        closed = np.flatnonzero(usable)[is_closed(panel, self._model.traits, cycles, targets)]
         point[closed], quantiles[closed] = 0.0, 0.0
         return Forecasts(point, quantiles)
 

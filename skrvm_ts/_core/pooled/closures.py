@@ -6,16 +6,17 @@ A regression comes near zero there, and leaves its errors around that. The right
 import numpy as np
 
 from skrvm_ts._core.pooled.panel import Cycles, Panel, Targets
+from skrvm_ts._core.pooled.traits import SeriesTraits
 from skrvm_ts._core.runtime.jit import Array, borrowing
 
 _CHANCE = 0.002  # that zeros which fall at random would all have the target's key
 _ENOUGH = 60  # zeros with that key: what came before them no longer counts
 
 
-def is_closed(panel: Panel, cycles: Cycles, targets: Targets) -> Array:
+def is_closed(panel: Panel, traits: SeriesTraits, cycles: Cycles, targets: Targets) -> Array:
     """For each target, whether the values with one of its keys have all been zero, too often for chance."""
     closed = np.zeros(len(targets.step), bool)
-    if len(rows := np.flatnonzero((panel.sums(panel.y == 0) > 0)[targets.series])):
+    if len(rows := np.flatnonzero(traits.shift[targets.series] != 0)):  # the other series have always been positive
         found, own = closed[rows], targets.take(rows)
         places = panel.bounds[own.series], panel.first[own.series], own.origin, own.step
         for keys in cycles.keys[cycles.rare | (np.arange(len(cycles.keys)) < cycles.n_periodic)]:
